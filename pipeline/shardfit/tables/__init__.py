@@ -1,0 +1,1 @@
+"""Users' tables: finding, reading, storing and writing them."""

@@ -1,0 +1,41 @@
+"""What to read from a table: the columns that a job wants, and how its files are written."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from shardfit.settings import Settings
+
+ID = "_id"
+TARGET = "_target"
+TARGET_TEXT = "_target_text"
+
+
+class ReadSettings(Settings):
+    """A recipe's `[read]` table. What is left unset is settled from each file."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+    bad_rows: Literal["error", "set_aside"] = "error"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns to read. `text`, `numbers` and `dates` are disjoint.
+
+    `id` lists alternatives: the first that a table has is used, and it may have none.
+    """
+
+    text: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    id: tuple[str, ...] = ()
+    target: str | None = None
+    target_is_number: bool = True
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        target = () if self.target is None else (self.target,)
+        return tuple(dict.fromkeys((*self.text, *self.numbers, *self.dates, *target)))
