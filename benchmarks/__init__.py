@@ -1,0 +1,1 @@
+"""Time shardfit and its peers as whole processes: `python -m benchmarks --help`."""
