@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import Field, field_validator
+
 from shardfit.settings import Settings
 
 ID = "_id"
@@ -15,10 +17,28 @@ class ReadSettings(Settings):
 
     encoding: str | None = None
     delimiter: str | None = None
+    quotes: Literal["checked", "trusted", "text"] = "checked"
+    header_line: int | None = Field(default=None, ge=1, le=100)
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     sheet: str | None = None
     bad_rows: Literal["error", "set_aside"] = "error"
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not an encoding, such as 'cp1252'") from None
+        return encoding
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, mark: str | None) -> str | None:
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise ValueError(f'{mark!r} is not one ASCII character, such as ";" or "\\t"')
+        return mark
 
 
 @dataclass(frozen=True)

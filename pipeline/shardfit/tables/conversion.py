@@ -1,36 +1,143 @@
 """From a table's own cells to the one schema that the pipeline reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns
-from shardfit.tables.values import as_text
+from shardfit.errors import InputError
+from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns, ReadSettings
+from shardfit.tables.formats.raw import BadRow, Batch, RawTable
+from shardfit.tables.header import Header
+from shardfit.tables.limits import MAX_CELL_BYTES, MAX_SET_ASIDE_BYTES, MEGABYTE
+from shardfit.tables.spelling import DATES, NUMBERS, Kind, ValueReader
+from shardfit.tables.values import TEXT, Cells, as_text, contains, text_bytes
+
+_BAD_ROW_OVERHEAD_BYTES = 300
 
 
-def convert(
-    cells: Mapping[str, pa.Array], rows: int, columns: Columns, id_column: str | None
-) -> pa.Table:
-    def text(name: str) -> pa.Array:
-        return as_text(cells[name] if name in cells else pa.nulls(rows))
+@dataclass(frozen=True)
+class _Column:
+    table: RawTable
+    name: str
+    position: int
 
-    def number(name: str) -> pa.Array:
-        values = np.array(pd.to_numeric(text(name).to_pandas(), errors="coerce"), dtype=float)
-        return pa.array(np.where(np.isfinite(values), values, np.nan))
+    def batches(self) -> Iterator[Cells]:
+        for batch in self.table.batches([self.position], lambda row: None):
+            yield batch.cells[self.position]
 
-    def date(name: str) -> pa.Array:
-        moments = pd.to_datetime(text(name).to_pandas(), errors="coerce", format="ISO8601")
-        return pa.array(((moments - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float))
+    def place(self, row: int) -> str:
+        return f"{self.table.place(self.table.line_of(row))}, column {self.name!r}"
 
-    converted = {name: text(name) for name in columns.text}
-    converted |= {name: number(name) for name in columns.numbers}
-    converted |= {name: date(name) for name in columns.dates}
-    if id_column is not None:
-        converted[ID] = text(id_column)
-    if columns.target is not None:
-        converted[TARGET_TEXT] = text(columns.target)
-        if columns.target_is_number:
-            converted[TARGET] = number(columns.target)
-    return pa.table(converted)
+
+class TableReader:
+    """Iterates over a table as Arrow tables of a few megabytes, none of them empty.
+
+    Text is `large_string`, blank where missing. Numbers and dates (days since 1970) are `float64`,
+    NaN where missing. The header is checked at once, and the rows as they are reached.
+    """
+
+    def __init__(
+        self,
+        table: RawTable,
+        columns: Columns,
+        settings: ReadSettings,
+        absent: frozenset[str] = frozenset(),
+    ) -> None:
+        header = Header(table.names, table.origin)
+        self._table = table
+        self._columns = columns
+        self._settings = settings
+        self._positions = header.locate(columns, absent)
+        self.id_column = header.id_column(columns)
+        self._start()
+
+    @property
+    def unreadable(self) -> dict[str, int]:
+        """By number or date column that had any, the filled cells so far that were not read."""
+        counts = {name: reader.unreadable for (name, _), reader in self._readers.items()}
+        return {name: count for name, count in counts.items() if count}
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        self._start()
+        first_row = 0
+        for batch in self._table.batches(sorted(set(self._positions.values())), self._reject):
+            if batch.rows:
+                yield self._convert(batch, first_row)
+                first_row += batch.rows
+
+    def read_all(self) -> pa.Table:
+        """Every row in one table, which has the schema even if there are no rows."""
+        tables = list(self) or [self._convert(Batch(0, {}), 0)]
+        return tables[0] if len(tables) == 1 else pa.concat_tables(tables)
+
+    def _start(self) -> None:
+        self.bad_rows: list[BadRow] = []
+        self._set_aside_bytes = 0
+        self._readers: dict[tuple[str, Kind], ValueReader] = {}
+
+    def _convert(self, batch: Batch, first_row: int) -> pa.Table:
+        def cells(name: str) -> Cells:
+            found = batch.cells.get(self._positions.get(name, -1))
+            return pa.nulls(batch.rows, TEXT) if found is None else found
+
+        def text(name: str) -> pa.Array:
+            return self._tidy(as_text(cells(name)), name, first_row)
+
+        def values(name: str, kind: Kind) -> pa.Array:
+            return pa.array(self._reader(name, kind).read(cells(name), first_row))
+
+        wanted = self._columns
+        converted = {name: text(name) for name in wanted.text}
+        converted |= {name: values(name, NUMBERS) for name in wanted.numbers}
+        converted |= {name: values(name, DATES) for name in wanted.dates}
+        if self.id_column is not None:
+            converted[ID] = text(self.id_column)
+        if wanted.target is not None:
+            converted[TARGET_TEXT] = text(wanted.target)
+            if wanted.target in wanted.numbers and wanted.target_is_number:
+                converted[TARGET] = converted[wanted.target]
+            elif wanted.target_is_number:
+                converted[TARGET] = values(wanted.target, NUMBERS)
+        if not converted:  # Arrow keeps a row count only when columns are dropped.
+            return pa.table({ID: pa.nulls(batch.rows)}).select([])
+        return pa.Table.from_arrays(list(converted.values()), list(converted))
+
+    def _column(self, name: str) -> _Column:
+        return _Column(self._table, name, self._positions.get(name, -1))
+
+    def _reader(self, name: str, kind: Kind) -> ValueReader:
+        if (name, kind) not in self._readers:
+            decimal_comma = self._settings.decimal == "," if self._settings.decimal else None
+            convention = self._settings.day_first if kind is DATES else decimal_comma
+            column = self._column(name)
+            self._readers[name, kind] = ValueReader(kind, column, convention, self._table.delimiter)
+        return self._readers[name, kind]
+
+    def _tidy(self, text: pa.Array, name: str, first_row: int) -> pa.Array:
+        if len(text_bytes(text)) > MAX_CELL_BYTES:
+            row = pc.index(pc.greater(pc.binary_length(text), MAX_CELL_BYTES), True).as_py()
+            if row >= 0:
+                raise InputError(
+                    f"{self._column(name).place(first_row + row)}: the cell that starts "
+                    f"{text[row].as_py()[:40]!r} is over the limit of "
+                    f"{MAX_CELL_BYTES // MEGABYTE} MB. Shorten it, or leave the column out."
+                )
+        return pc.replace_substring_regex(text, r"\r\n?", "\n") if contains(text, "\r") else text
+
+    def _reject(self, row: BadRow) -> None:
+        shown = row.text if len(row.text) <= 120 else f"{row.text[:120]}..."
+        problem = f"{self._table.place(row.line)}: {row.reason}: {shown!r}."
+        if self._settings.bad_rows == "error":
+            raise InputError(
+                f'{problem} {row.cure}, or set bad_rows = "set_aside" under [read] in the recipe '
+                "to train without such rows."
+            )
+        self._set_aside_bytes += len(row.text) + _BAD_ROW_OVERHEAD_BYTES
+        if self._set_aside_bytes > MAX_SET_ASIDE_BYTES:
+            raise InputError(
+                f"{problem} With {len(self.bad_rows):,} bad rows before it, that is too many to "
+                f"set aside. {row.cure}."
+            )
+        self.bad_rows.append(row)

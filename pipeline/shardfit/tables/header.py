@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from shardfit.errors import InputError, suggest
 from shardfit.tables.columns import Columns
+from shardfit.tables.limits import MAX_COLUMNS
 
 
 @lru_cache(maxsize=4096)
@@ -18,6 +19,11 @@ class Header:
     """A table's column names, looked up regardless of case and of spaces around them."""
 
     def __init__(self, names: Sequence[str], origin: str) -> None:
+        if len(names) > MAX_COLUMNS:
+            raise InputError(
+                f"{origin} has more than {MAX_COLUMNS:,} columns, which is the limit. "
+                "Save it with only the columns that you need."
+            )
         self.names = names
         self.origin = origin
         self._positions: dict[str, list[int]] = {}
@@ -31,8 +37,7 @@ class Header:
         """Where a column is. Among names that differ only in case, the exact one wins."""
         alike = self._positions.get(name_key(name))
         if alike is None:
-            hint = suggest(name, (known.strip() for known in self.names))
-            raise InputError(f"{self.origin} has no column {name!r}. {hint}")
+            raise self.missing(name)
         exact = [position for position in alike if self.names[position].strip() == name] or alike
         if len(exact) > 1:
             places = " and ".join(str(position + 1) for position in exact)
@@ -40,6 +45,10 @@ class Header:
                 f"{self.origin}: columns {places} are each called {name!r}. Rename all but one."
             )
         return exact[0]
+
+    def missing(self, name: str) -> InputError:
+        hint = suggest(name, (known.strip()[:80] for known in self.names))
+        return InputError(f"{self.origin} has no column {name!r}. {hint}")
 
     def id_column(self, columns: Columns) -> str | None:
         return next((name for name in columns.id if name in self), None)

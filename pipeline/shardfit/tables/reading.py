@@ -1,69 +1,95 @@
 """Streaming a file of any supported format as tables of one schema."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
 from shardfit.tables.columns import Columns, ReadSettings
-from shardfit.tables.conversion import convert
+from shardfit.tables.conversion import TableReader
+from shardfit.tables.formats.content import identify
+from shardfit.tables.formats.raw import BadRow, Batch, RawTable, Reject
 from shardfit.tables.header import Header
 from shardfit.tables.sources import SourceFile
+from shardfit.tables.values import TEXT
 
-
-@dataclass(frozen=True)
-class BadRow:
-    line: int
-    text: str
-    reason: str
-
-
-def _batches(file: SourceFile, names: Sequence[str] = ()) -> pa.RecordBatchReader:
-    if file.url.endswith(".parquet"):
-        parquet = pyarrow.parquet.ParquetFile(file.url)
-        return pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(16384))
-    return pyarrow.csv.open_csv(
-        file.url,
-        pyarrow.csv.ReadOptions(block_size=4 << 20, use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter="\t" if ".tsv" in file.url else ",", newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
-
-
-def column_names(file: SourceFile, settings: ReadSettings) -> list[str]:
-    return list(_batches(file).schema.names)
-
-
-class TableReader:
-    def __init__(
-        self, file: SourceFile, columns: Columns, settings: ReadSettings, absent: frozenset[str]
-    ) -> None:
-        self._file, self._columns = file, columns
-        self._header = Header(column_names(file, settings), file.name)
-        self._positions = self._header.locate(columns, absent)
-        self.id_column = self._header.id_column(columns)
-        self.unreadable: dict[str, int] = {}
-        self.bad_rows: list[BadRow] = []
-
-    def __iter__(self) -> Iterator[pa.Table]:
-        for batch in _batches(self._file, self._header.names):
-            cells = {name: batch.column(position) for name, position in self._positions.items()}
-            yield convert(cells, batch.num_rows, self._columns, self.id_column)
+__all__ = ["BadRow", "TableReader", "absent_columns", "column_names", "line_of", "open_table"]
 
 
 def open_table(
     file: SourceFile, columns: Columns, settings: ReadSettings, absent: frozenset[str] = frozenset()
 ) -> TableReader:
-    return TableReader(file, columns, settings, absent)
+    """Check a file's header and get ready to stream it. Columns in `absent` may be missing."""
+    return TableReader(_open(file, settings), columns, settings, absent)
+
+
+def column_names(file: SourceFile, settings: ReadSettings) -> list[str]:
+    """The names of a file's columns, without spaces around them. Unnamed ones are left out."""
+    table = _open(file, settings)
+    return [name.strip() for name in Header(table.names, table.origin).names if name.strip()]
 
 
 def absent_columns(
     files: Sequence[SourceFile], columns: Columns, settings: ReadSettings
 ) -> list[frozenset[str]]:
-    return [frozenset() for _ in files]
+    """For each file, the wanted columns that it lacks. Each has to be in at least one file."""
+    names: dict[str, None] = {}
+    absent = []
+    for file in files:
+        header = Header(column_names(file, settings), file.name)
+        names |= dict.fromkeys(header.names)
+        absent.append(frozenset(name for name in columns.required if name not in header))
+    for name in columns.required:
+        if files and all(name in lacking for lacking in absent):
+            others = ", like every other file of the table," if len(files) > 1 else ""
+            raise Header(list(names), files[0].name + others).missing(name)
+    return absent
 
 
 def line_of(file: SourceFile, row: int, settings: ReadSettings) -> int:
-    return row + 2
+    """The line on which a data row, counted from 0, starts. In Parquet, its number from 1."""
+    return _open(file, settings).line_of(row)
+
+
+def _open(file: SourceFile, settings: ReadSettings) -> RawTable:
+    table: RawTable
+    # Each format's library is imported only when a file needs it.
+    match identify(file):
+        case "parquet":
+            from shardfit.tables.formats.parquet import ParquetTable
+
+            table = ParquetTable(file)
+        case "xlsx":
+            from shardfit.tables.formats.workbook import WorkbookTable
+
+            table = WorkbookTable(file, settings)
+        case "text":
+            from shardfit.tables.formats.delimited import DelimitedTable
+            from shardfit.tables.formats.json_lines import JsonLinesTable
+            from shardfit.tables.formats.text import TextFile
+
+            text = TextFile(file, settings.encoding)
+            is_json = JsonLinesTable.recognises(text.head)
+            table = JsonLinesTable(text) if is_json else DelimitedTable(text, settings)
+    return _Partition(table, dict(file.partitions)) if file.partitions else table
+
+
+class _Partition(RawTable):
+    """A file, with the constant columns that its folders' names give it."""
+
+    def __init__(self, table: RawTable, constants: dict[str, str]) -> None:
+        header = Header(table.names, table.origin)
+        added = [name for name in constants if name not in header]
+        self._table = table
+        self._constants = {at: constants[name] for at, name in enumerate(added, len(table.names))}
+        self.names = [*table.names, *added]
+        self.origin, self.unit, self.delimiter = table.origin, table.unit, table.delimiter
+
+    def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
+        stored = [at for at in positions if at not in self._constants]
+        for batch in self._table.batches(stored, reject):
+            for at in self._constants.keys() & positions:
+                batch.cells[at] = pa.repeat(pa.scalar(self._constants[at], TEXT), batch.rows)
+            yield batch
+
+    def line_of(self, row: int) -> int:
+        return self._table.line_of(row)

@@ -1,35 +1,126 @@
 """The files behind a path, folder, glob or URL."""
 
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import IO, Any
+from urllib.parse import unquote
 
-import fsspec
 import xxhash
 
 from shardfit.errors import InputError
+from shardfit.tables.limits import MEGABYTE
+from shardfit.tables.stores import is_local, open_store, public_name, store_errors
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx"}
+_POSSIBLE_SUFFIXES = {"", ".txt", ".tab", ".psv", ".dat", ".json"}
+_PACKING_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$")
+_CHECKSUM_KEYS = ("ETag", "etag", "md5Hash", "crc32c", "Content-MD5", "Digest")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One file of a table. `name` is its address without credentials, for messages."""
+    """One file of a table.
 
-    url: str
+    `name` is its address without credentials, for messages. `partitions` holds the columns that
+    its folders give it, as `day=2026-01-31/` does.
+    """
+
+    url: str = field(repr=False)
     size: int
     name: str
+    partitions: tuple[tuple[str, str], ...] = ()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        store, path = open_store(self.url)
+        with store_errors(self.url, "read"):
+            stream = store.open(path, "rb")
+        with stream:
+            yield stream
 
 
 def find_files(data: str) -> list[SourceFile]:
-    """The files of a table, sorted."""
-    store, path = fsspec.core.url_to_fs(data)
-    paths = store.find(path) if store.exists(path) else store.glob(path)
-    if not paths:
-        raise InputError(f"{data} does not exist.")
-    return [SourceFile(found, store.size(found), found) for found in sorted(paths)]
+    """The files of a table, sorted. Hidden files and markers such as `_SUCCESS` are left out."""
+    if not data:
+        raise InputError("The data's path is empty. Give a file, folder, glob or URL.")
+    store, path = open_store(data)
+    with store_errors(data, "read"):
+        if store.isfile(path):
+            url = path if is_local(store) else data
+            return [SourceFile(url, store.size(path) or 0, public_name(data))]
+        if store.isdir(path):
+            root, found = path, _tables_under(store, path)
+        elif wildcard := re.search(r"[^/]*[*?\[]", path):
+            root, found = path[: wildcard.start()], {}
+            for match, details in store.glob(path, detail=True).items():
+                is_folder = details["type"] == "directory"
+                found |= _tables_under(store, match) if is_folder else {match: details}
+        else:
+            raise InputError(f"{public_name(data)} does not exist. Check the path.")
+        files = []
+        for match in sorted(match for match in found if not is_hidden(match.removeprefix(root))):
+            url = match if is_local(store) else _sibling_url(store, data, path, match)
+            size = store.size(match) if found[match].get("islink") else found[match]["size"]
+            name = url if os.path.isabs(data) or not is_local(store) else os.path.relpath(match)
+            files.append(SourceFile(url, size or 0, public_name(name), _partitions(match)))
+    if not files:
+        raise InputError(
+            f"There is no table at {public_name(data)}. "
+            "Point to CSV, TSV, Parquet, JSON Lines or xlsx files."
+        )
+    return files
 
 
 def fingerprint(file: SourceFile) -> str:
-    """A value that changes whenever the file's content does."""
-    digest = xxhash.xxh3_128()
-    with fsspec.open(file.url) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
+    """A value that changes whenever the file's content does, whatever its size and time."""
+    digest = xxhash.xxh3_128(repr(file.partitions).encode())
+    store, path = open_store(file.url)
+    with store_errors(file.url, "read"):
+        details = store.info(path)
+        if checksum := next(filter(None, map(details.get, _CHECKSUM_KEYS)), None):
+            # An ETag tells versions of one object apart, but not one object from another.
+            digest.update(f"{file.name} {details['size']} {checksum}".encode())
+        else:
+            with file.open() as stream:
+                while block := stream.read(MEGABYTE):
+                    digest.update(block)
     return digest.hexdigest()
+
+
+def is_hidden(relative_path: str) -> bool:
+    """Whether a path is, or is under, something that tools leave beside the data."""
+    return any(
+        part.startswith((".", "~$")) or (part.startswith("_") and "=" not in part)
+        for part in relative_path.split("/")
+    )
+
+
+def _tables_under(store: Any, folder: str) -> dict[str, Any]:
+    """A folder's tables. A `.txt` or a bare name counts only where nothing is plainly a table."""
+    found = store.find(folder, detail=True)
+    suffixes = {
+        path: PurePosixPath(_PACKING_SUFFIX.sub("", path.lower())).suffix
+        for path in found
+        if not is_hidden(path.removeprefix(folder))
+    }
+    accepted = _TABLE_SUFFIXES if _TABLE_SUFFIXES & set(suffixes.values()) else _POSSIBLE_SUFFIXES
+    return {path: found[path] for path, suffix in suffixes.items() if suffix in accepted}
+
+
+def _sibling_url(store: Any, url: str, path: str, other_path: str) -> str:
+    """`url` with another path, so that it keeps its host, credentials and chained stores."""
+    if path and path in url:
+        return re.sub(f"{re.escape(path)}/?(?=$|::|\\?)", lambda _: other_path, url, count=1)
+    return str(store.unstrip_protocol(other_path))
+
+
+def _partitions(path: str) -> tuple[tuple[str, str], ...]:
+    folders = takewhile(lambda folder: "=" in folder, reversed(path.split("/")[:-1]))
+    pairs = [folder.split("=", 1) for folder in folders][::-1]
+    return tuple((unquote(key), "" if text == _HIVE_NULL else unquote(text)) for key, text in pairs)

@@ -1,13 +1,27 @@
 """Cells of any type as text, and the canonical form of a category."""
 
 import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+# A column as it arrives: typed, or as Python objects whose types may differ from row to row.
+Cells: TypeAlias = "pa.Array | pa.ChunkedArray | list[Any]"
 
 TEXT = pa.large_string()
-_BLANK = pa.scalar("", TEXT)
-_LARGEST_EXACT_INTEGER = 2.0**63
+BLANK = pa.scalar("", TEXT)
+_INTEGER_BOUND = 2.0**63
+_PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]([0-9]*)")
+_TRUTH_VALUES = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 
 
 def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -17,36 +31,98 @@ def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
-def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def text_bytes(text: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all the cells of a `TEXT` array, end to end, without a copy."""
+    if len(text) == 0:
+        return np.empty(0, np.uint8)
+    _, offsets, content = text.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return np.frombuffer(content, np.uint8)[bounds[0] : bounds[-1]]
+
+
+def contains(text: pa.Array, character: str) -> bool:
+    """Whether any cell holds an ASCII character. Many times faster than a search by cell."""
+    return bool((text_bytes(text) == ord(character)).any())
+
+
+def as_text(column: Cells) -> pa.Array:
     """Cells as a person would write them: 1.0 is "1", and a null or NaN is blank."""
+    if isinstance(column, list):
+        return pa.array([_cell_text(cell).encode(errors="replace") for cell in column], TEXT)
     array = as_array(column)
     if array.type == TEXT:
         text = array
     elif pa.types.is_floating(array.type):
         text = _floats_as_text(array)
-    elif pa.types.is_nested(array.type):
-        text = pa.array([_nested_as_text(cell) for cell in array.to_pylist()], TEXT)
-    else:
+    elif array.type in (pa.string(), pa.string_view()) or pa.types.is_integer(array.type):
         text = array.cast(TEXT)
-    return text.fill_null(_BLANK) if text.null_count else text
+    elif pa.types.is_timestamp(array.type):
+        moments = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+        text = _each_distinct(moments, _cell_text)
+    else:
+        text = as_text(array.to_pylist())
+    return text.fill_null(BLANK) if text.null_count else text
 
 
-def as_category(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def as_category(column: Cells) -> pa.Array:
     """The form under which `1`, `1.0` and ` 1 ` are one category, but `00120` is not `120`."""
-    text = pc.utf8_trim_whitespace(as_text(column))
-    if not pc.any(pc.ends_with(text, "0")).as_py():
-        return text
-    return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
+    return _each_distinct(as_text(column), _canonical)
+
+
+def _each_distinct(array: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    encoded = array.dictionary_encode()
+    spelled = pa.array([spell(value) for value in encoded.dictionary.to_pylist()], TEXT)
+    return spelled.take(encoded.indices)
+
+
+def _canonical(category: str) -> str:
+    category = " ".join(unicodedata.normalize("NFC", category).split())
+    if (number := _PADDED_DECIMAL.fullmatch(category)) is None:
+        return _TRUTH_VALUES.get(category, category)
+    whole, fraction = number.groups()
+    if "," in category and len(fraction) == 3:
+        return category  # The comma may set off thousands.
+    return f"{whole}.{fraction}".rstrip("0").rstrip(".")
 
 
 def _floats_as_text(floats: pa.Array) -> pa.Array:
-    # Arrow writes large floats with an exponent, which would hide a 12-digit code.
-    whole = pc.and_(
-        pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), _LARGEST_EXACT_INTEGER)
-    )
-    integers = floats.cast(pa.int64(), safe=False).cast(TEXT)
-    return pc.if_else(whole, integers, pc.if_else(pc.is_nan(floats), _BLANK, floats.cast(TEXT)))
+    values = floats.to_numpy(zero_copy_only=False)
+    blank = np.isnan(values)
+    if (
+        blank | ((np.floor(values) == values) & (np.abs(values) < np.float64(_INTEGER_BOUND)))
+    ).all():
+        return pa.array(np.where(blank, 0, values).astype(np.int64), mask=blank).cast(TEXT)
+    text = pa.array(values + 0, mask=blank).cast(TEXT)
+    if not contains(text, "e"):
+        return text
+    # Arrow is quick to use an exponent, which would hide a 12-digit code.
+    with_exponent = pc.match_substring(text, "e").fill_null(False)
+    spelled = as_text(list(values[with_exponent.to_numpy(zero_copy_only=False)]))
+    return pc.replace_with_mask(text, with_exponent, spelled)
 
 
-def _nested_as_text(cell: object) -> str | None:
-    return None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None:
+        return ""
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, float | np.floating):
+        if math.isnan(cell):
+            return ""
+        if abs(float(cell)) < _INTEGER_BOUND and cell.is_integer():
+            return str(int(cell))
+        return np.format_float_positional(cell) if 1e-9 < abs(float(cell)) < 1 else str(cell)
+    if isinstance(cell, Decimal):
+        return "" if cell.is_nan() else _canonical(f"{cell:f}")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, list | tuple | dict | np.ndarray):
+        content = cell.tolist() if isinstance(cell, np.ndarray) else cell
+        return json.dumps(content, ensure_ascii=False, default=str)
+    if type(cell).__name__ in ("NAType", "NaTType"):  # The missing values of pandas.
+        return ""
+    if isinstance(cell, datetime) and cell.tzinfo is None and cell.time() == time.min:
+        return str(cell.date())
+    return str(cell)

@@ -1,0 +1,82 @@
+"""Where a table starts and ends among the titles and totals that people put around it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from shardfit.errors import InputError
+from shardfit.tables.columns import ReadSettings
+from shardfit.tables.formats.raw import BadRow
+from shardfit.tables.formats.records import Dialect, Record, is_empty, split_records
+from shardfit.tables.numbers import is_number
+
+SAMPLE_ROWS = 200
+_DELIMITERS = "\t;,|"
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|итого|всего|合計|合计):?", re.I)
+
+
+def find_dialect(head: str, settings: ReadSettings) -> tuple[Dialect, list[Record]]:
+    """The delimiter that gives the most rows one width, and the first rows as it splits them."""
+    options = []
+    for delimiter in settings.delimiter or _DELIMITERS:
+        dialect = Dialect(delimiter, settings.quotes)
+        sample = [
+            Record(row.line, row.text, row.text.split(delimiter))
+            if isinstance(row, BadRow)
+            else row
+            for row in islice(split_records(head, 1, dialect, is_last=True), SAMPLE_ROWS)
+        ]
+        sample = [record for record in sample if not is_empty(record.cells)]
+        widths = Counter(len(record.cells) for record in sample)
+        width, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        # A delimiter in the first line counts even when most rows are broken.
+        splits = width > 1 or any(len(record.cells) > 1 for record in sample[:1])
+        options.append(((width > 1, splits, rows, width, delimiter == ","), dialect, sample))
+    _, dialect, sample = max(options, key=lambda option: option[0])
+    return dialect, sample
+
+
+def fit_dialect(dialect: Dialect, header: Record) -> Dialect:
+    """Complete a dialect from the header's line."""
+    gaps = len(header.cells) - 1
+    padded = gaps > 0 and header.text.count(f"{dialect.delimiter} ") >= gaps
+    return replace(dialect, padded=padded, width=len(header.cells))
+
+
+def find_header(sample: Sequence[Record], settings: ReadSettings, origin: str) -> Record:
+    """Among a file's first filled rows, the first that names every column in common use."""
+    if not sample:
+        raise InputError(f"{origin} is empty. It needs a header and some rows.")
+    if settings.header_line is not None:
+        for record in sample:
+            if record.line == settings.header_line:
+                return record
+        raise InputError(
+            f"{origin} has no header on line {settings.header_line}. "
+            "Correct header_line under [read] in the recipe."
+        )
+    filled = [{at for at, cell in enumerate(record.cells) if cell.strip()} for record in sample]
+    uses = Counter(at for positions in filled for at in positions)
+    # The first column goes unnamed when it is a data frame's index.
+    used = {at for at, count in uses.items() if 2 * count > len(sample)} - {0}
+    index = next((index for index, positions in enumerate(filled) if used <= positions), 0)
+    if index and _has_number(sample[index]):
+        # That is data already, under a header that leaves a column unnamed.
+        named = (above for above in range(index) if len(filled[above]) > 1)
+        index = max((above for above in named if not _has_number(sample[above])), default=index)
+    return sample[index]
+
+
+def check_last_row(record: Record) -> Record | BadRow:
+    """Refuse a spreadsheet's row of totals, which would otherwise be one very dear item."""
+    label, *rest = [cell.strip() for cell in record.cells if cell.strip()] or [""]
+    has_gaps = len(rest) + 1 < len(record.cells)
+    if _TOTAL.fullmatch(label) and has_gaps and rest and all(map(is_number, rest)):
+        return BadRow(record.line, record.text, "the last row holds totals", "Delete it")
+    return record
+
+
+def _has_number(record: Record) -> bool:
+    return any(map(is_number, record.cells))

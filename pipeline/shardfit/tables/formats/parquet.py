@@ -1,0 +1,82 @@
+"""Parquet, reading only the columns asked for."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.parquet import ParquetFile
+
+from shardfit.tables.formats.content import damage_errors
+from shardfit.tables.formats.raw import Batch, RawTable, Reject
+from shardfit.tables.limits import BATCH_BYTES, MEGABYTE, check_expansion
+from shardfit.tables.sources import SourceFile
+
+_ERRORS = (pa.ArrowException, OSError, UnicodeError)
+_MOST_ROWS = 1 << 16
+_FLOAT_BYTES = 8
+
+
+class ParquetTable(RawTable):
+    unit = "row"
+
+    def __init__(self, file: SourceFile) -> None:
+        self._file = file
+        self.origin = file.name
+        with file.open() as stream, damage_errors(file.name, _ERRORS):
+            parquet = ParquetFile(stream)
+            self._metadata = parquet.metadata
+            self.names = parquet.schema_arrow.names
+
+    def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
+        names = [self.names[at] for at in positions]
+        with self._file.open() as stream, damage_errors(self.origin, _ERRORS):
+            for index in range(self._metadata.num_row_groups):
+                group = self._metadata.row_group(index)
+                chunks = map(group.column, range(group.num_columns))
+                wanted = [c for c in chunks if _is_part_of(c.path_in_schema, names)]
+                size = sum(chunk.total_uncompressed_size for chunk in wanted)
+                check_expansion(self.origin, self._file.size, size)
+                # Repeated text takes little room in the file, and may take any amount once spelled
+                # out, so it stays a dictionary until its batch has been cut to size.
+                repeated = [
+                    chunk.path_in_schema
+                    for chunk in wanted
+                    if chunk.physical_type == "BYTE_ARRAY"
+                    and chunk.has_dictionary_page
+                    and chunk.path_in_schema in names
+                ]
+                parquet = ParquetFile(
+                    stream,
+                    metadata=self._metadata,
+                    read_dictionary=repeated,
+                    buffer_size=MEGABYTE,
+                    pre_buffer=False,
+                )
+                rows = min(BATCH_BYTES * group.num_rows // (size + 1) + 1, _MOST_ROWS)
+                for batch in parquet.iter_batches(rows, [index], names, use_threads=False):
+                    batch.validate(full=True)
+                    for part in _cut_to_size(batch):
+                        yield Batch(part.num_rows, {at: part[self.names[at]] for at in positions})
+
+    def line_of(self, row: int) -> int:
+        return row + 1
+
+
+def _is_part_of(path: str, names: list[str]) -> bool:
+    return path in names or path.partition(".")[0] in names
+
+
+def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Slices that stay near the size of a batch when their dictionaries are spelled out."""
+    row_bytes = np.full(batch.num_rows, _FLOAT_BYTES * batch.num_columns, np.int64)
+    for column in batch.columns:
+        if pa.types.is_dictionary(column.type) and not pa.types.is_primitive(
+            column.type.value_type
+        ):
+            lengths = pc.binary_length(column.dictionary).take(column.indices)
+            row_bytes += lengths.fill_null(0).to_numpy()
+    starts = np.flatnonzero(np.diff(row_bytes.cumsum() // (2 * BATCH_BYTES), prepend=-1))
+    for start, end in pairwise([*starts, batch.num_rows]):
+        yield batch.slice(start, end - start)

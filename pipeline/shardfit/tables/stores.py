@@ -1,0 +1,42 @@
+"""Reaching a local or remote file system, with failures that users can read."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from shardfit.errors import InputError
+
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*=[^\s'\"]*")
+
+
+def public_name(text: str) -> str:
+    """A URL, or a message that holds one, without its password or signed query."""
+    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))
+
+
+@contextmanager
+def store_errors(url: str, action: str) -> Iterator[None]:
+    """Report a store's failure as the user's to fix."""
+    try:
+        yield
+    except InputError:
+        raise
+    # Each store's client has exceptions of its own, with no common base.
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"Can't {action} {public_name(url)}: {public_name(reason)}") from None
+
+
+def open_store(url: str) -> tuple[Any, str]:
+    """The fsspec file system of a path or URL, and the path within it."""
+    from fsspec.core import url_to_fs
+
+    with store_errors(url, "reach"):
+        store, path = url_to_fs(url)
+    return store, path
+
+
+def is_local(store: Any) -> bool:
+    return "local" in store.protocol
