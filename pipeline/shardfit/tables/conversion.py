@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from shardfit.errors import InputError
 from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns, ReadSettings
 from shardfit.tables.formats.raw import BadRow, Batch, RawTable
-from shardfit.tables.header import Header
 from shardfit.tables.limits import MAX_CELL_BYTES, MAX_SET_ASIDE_BYTES, MEGABYTE
 from shardfit.tables.spelling import DATES, NUMBERS, Kind, ValueReader
 from shardfit.tables.values import TEXT, Cells, as_text, contains, text_bytes
@@ -45,7 +44,7 @@ class TableReader:
         settings: ReadSettings,
         absent: frozenset[str] = frozenset(),
     ) -> None:
-        header = Header(table.names, table.origin)
+        header = table.header()
         self._table = table
         self._columns = columns
         self._settings = settings

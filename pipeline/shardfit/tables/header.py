@@ -18,7 +18,7 @@ def name_key(name: str) -> str:
 class Header:
     """A table's column names, looked up regardless of case and of spaces around them."""
 
-    def __init__(self, names: Sequence[str], origin: str) -> None:
+    def __init__(self, names: Sequence[str], origin: str, advice: str = "") -> None:
         if len(names) > MAX_COLUMNS:
             raise InputError(
                 f"{origin} has more than {MAX_COLUMNS:,} columns, which is the limit. "
@@ -26,6 +26,7 @@ class Header:
             )
         self.names = names
         self.origin = origin
+        self._advice = advice
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             self._positions.setdefault(name_key(name), []).append(position)
@@ -48,7 +49,7 @@ class Header:
 
     def missing(self, name: str) -> InputError:
         hint = suggest(name, (known.strip()[:80] for known in self.names))
-        return InputError(f"{self.origin} has no column {name!r}. {hint}")
+        return InputError(f"{self.origin} has no column {name!r}. {hint} {self._advice}".rstrip())
 
     def id_column(self, columns: Columns) -> str | None:
         return next((name for name in columns.id if name in self), None)

@@ -24,8 +24,7 @@ def open_table(
 
 def column_names(file: SourceFile, settings: ReadSettings) -> list[str]:
     """The names of a file's columns, without spaces around them. Unnamed ones are left out."""
-    table = _open(file, settings)
-    return [name.strip() for name in Header(table.names, table.origin).names if name.strip()]
+    return [name.strip() for name in _open(file, settings).header().names if name.strip()]
 
 
 def absent_columns(
@@ -35,13 +34,14 @@ def absent_columns(
     names: dict[str, None] = {}
     absent = []
     for file in files:
-        header = Header(column_names(file, settings), file.name)
+        header = _open(file, settings).header()
         names |= dict.fromkeys(header.names)
         absent.append(frozenset(name for name in columns.required if name not in header))
     for name in columns.required:
         if files and all(name in lacking for lacking in absent):
-            others = ", like every other file of the table," if len(files) > 1 else ""
-            raise Header(list(names), files[0].name + others).missing(name)
+            if len(files) > 1:
+                header = Header(list(names), f"{header.origin}, like the table's other files,")
+            raise header.missing(name)
     return absent
 
 
@@ -68,7 +68,7 @@ def _open(file: SourceFile, settings: ReadSettings) -> RawTable:
             from shardfit.tables.formats.text import TextFile
 
             text = TextFile(file, settings.encoding)
-            is_json = JsonLinesTable.recognises(text.head)
+            is_json = JsonLinesTable.recognises(text)
             table = JsonLinesTable(text) if is_json else DelimitedTable(text, settings)
     return _Partition(table, dict(file.partitions)) if file.partitions else table
 
@@ -77,7 +77,7 @@ class _Partition(RawTable):
     """A file, with the constant columns that its folders' names give it."""
 
     def __init__(self, table: RawTable, constants: dict[str, str]) -> None:
-        header = Header(table.names, table.origin)
+        header = table.header()
         added = [name for name in constants if name not in header]
         self._table = table
         self._constants = {at: constants[name] for at, name in enumerate(added, len(table.names))}

@@ -1,0 +1,1 @@
+"""Blending the models, and predicting with the whole of a trained pipeline."""

@@ -1,0 +1,66 @@
+"""A trained pipeline: from rows as they are read to blended predictions, without Dask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from shardfit.ensemble.blend import Blend
+from shardfit.features.featurizer import Featurizer
+from shardfit.features.sparse import Sparse
+from shardfit.metrics import Numbers
+from shardfit.prepare.step import clean
+from shardfit.prepare.target import Target
+from shardfit.recipe import Recipe
+from shardfit.storage import Place
+from shardfit.tables.ingest import in_pieces
+
+_PIECE_BYTES = 4 * 2**20  # features take several times their text's size
+
+
+@dataclass(frozen=True)
+class Design:
+    """All of a trained pipeline but its arrays."""
+
+    recipe: Recipe
+    target: Target
+    splits: tuple[int, ...]
+    blend: Blend
+
+
+def model_folder(place: Place, name: str, split: int) -> Place:
+    return place / name / f"split-{split}"
+
+
+class Pipeline:
+    """With several splits, it predicts the mean of their blends."""
+
+    def __init__(self, design: Design, place: Place) -> None:
+        self.design = design
+        recipe = design.recipe
+        self._featurizer = Featurizer(recipe.used_features, place)
+        # A model that the blend gives no weight need not run, unless another stacks on it.
+        weighted = [name for name, weight in design.blend.weights.items() if weight]
+        names = recipe.in_order(weighted or list(design.blend.weights)[:1])
+        self._splits = [
+            {name: recipe.models[name].load(model_folder(place, name, split)) for name in names}
+            for split in design.splits
+        ]
+        self._stacked_on = recipe.stacked_on
+
+    def predict(self, table: pa.Table) -> Numbers:
+        pieces = [self._predict(piece) for piece in in_pieces([table], _PIECE_BYTES)]
+        return np.concatenate([np.zeros(0), *pieces])
+
+    def _predict(self, table: pa.Table) -> Numbers:
+        target, blends = self.design.target, []
+        features = self._featurizer(clean(table, self.design.recipe.clean))
+        for models in self._splits:
+            views, predictions = dict(features), {}
+            for name, fitted in models.items():
+                outputs = fitted(views)
+                predictions[name] = target.encode(target.decode(outputs[:, 0]))
+                if name in self._stacked_on:
+                    views[name] = Sparse.from_dense(outputs)
+            blends.append(self.design.blend(predictions))
+        return target.decode(np.mean(blends, axis=0))

@@ -1,0 +1,1 @@
+"""From cleaned rows to blocks of sparse matrices, one matrix per feature view."""

@@ -1,0 +1,83 @@
+"""The third stage: fit the features on training rows, then store every block's views."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from shardfit.cache import Stored
+from shardfit.features.blocks import Block, write_views
+from shardfit.features.feature import Feature, Rows
+from shardfit.features.featurizer import STATE_FILE, Featurizer
+from shardfit.prepare.hashing import scramble
+from shardfit.prepare.stage import Prepared
+from shardfit.storage import Arrays, Place, nest
+from shardfit.tables.columns import ID, TARGET
+from shardfit.tables.frames import each_partition
+from shardfit.tables.ingest import ROW
+from shardfit_cluster import Cluster
+
+Features = Mapping[str, Feature]
+Summaries = dict[str, Arrays]
+
+
+@dataclass(frozen=True)
+class Featurized:
+    widths: dict[str, int]
+
+
+def stored_blocks(prepared: Prepared, place: Place) -> list[Block]:
+    return [
+        Block(block.number, block.fold, block.rows, (_views_file(place, block.number),))
+        for block in prepared.blocks
+    ]
+
+
+def identity_file(place: Place, block: int) -> Place:
+    """The row numbers, ids and targets of a block that is held out, in the order of its views."""
+    return place / f"{block}-rows.arrow"
+
+
+def featurize(
+    features: Features, prepared: Stored[Prepared], cluster: Cluster, place: Place
+) -> Featurized:
+    facts = prepared.facts
+    training = [block for block in facts.blocks if facts.scheme.is_trained_on(block.fold)]
+    summarise = partial(_summarise, features=features)
+    summaries = each_partition(facts.frame(prepared.place, training), summarise)
+    total = cluster.reduce("count terms", summaries, partial(_merge, features=features))
+    states = {name: feature.finish(total[name]) for name, feature in features.items()}
+    (place / STATE_FILE).write_arrays(nest(states))
+
+    store = partial(_store_block, features=features, prepared=facts, place=place)
+    blocks = each_partition(facts.frame(prepared.place, list(facts.blocks)), store)
+    return Featurized(cluster.compute("featurize", blocks)[0])
+
+
+def _summarise(table: pa.Table, partition: int, *, features: Features) -> Summaries:
+    rows = Rows(table)
+    return {name: feature.summarise(rows) for name, feature in features.items()}
+
+
+def _merge(parts: list[Summaries], *, features: Features) -> Summaries:
+    return {name: feature.merge([p[name] for p in parts]) for name, feature in features.items()}
+
+
+def _store_block(
+    table: pa.Table, partition: int, *, features: Features, prepared: Prepared, place: Place
+) -> dict[str, int]:
+    block = prepared.blocks[partition]
+    table = table.take(np.argsort(scramble(table[ROW].to_numpy(), seed=1)))
+    views = Featurizer(features, place)(table)
+    target = prepared.target.encode(table[TARGET].to_numpy()).astype(np.float32)
+    write_views(_views_file(place, block.number), views, target)
+    if block.fold in prepared.splits:
+        identity = [name for name in (ROW, ID, TARGET) if name in table.column_names]
+        identity_file(place, block.number).write_table(table.select(identity))
+    return {name: view.width for name, view in views.items()}
+
+
+def _views_file(place: Place, block: int) -> Place:
+    return place / f"{block}.arrow"

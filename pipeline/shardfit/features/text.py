@@ -1,0 +1,144 @@
+"""Kernels that turn Arrow strings into hashed words and character n-grams."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardfit.features.alphabet import BREAK, LETTER_BITS, PAGE_BITS, PAGES, folding_table
+from shardfit.features.terms import Terms
+from shardfit.jit import Bytes, Hashes, Int, Offsets, Packed, inline, kernel
+from shardfit.prepare.hashing import string_buffers
+
+_LETTER_MASK = (1 << LETTER_BITS) - 1
+_GROWTH = 2  # a byte folds to at most a letter and a break
+
+
+def words(strings: pa.ChunkedArray, letters: int | None = None) -> Terms:
+    """Each row's words, in order, known by their first `letters` letters if that is given."""
+    return Terms(*_hash_words(*_foldable(strings), letters or 2**31))
+
+
+def character_ngrams(strings: pa.ChunkedArray, shortest: int, longest: int) -> Terms:
+    """Each row's runs of letters, with one space between words and at either end."""
+    return Terms(*_hash_runs(*_foldable(strings), shortest, longest))
+
+
+def _foldable(strings: pa.ChunkedArray) -> tuple[Offsets, Bytes, Packed, int]:
+    offsets, data = string_buffers(strings)
+    pages = np.flatnonzero(_pages_used(data[offsets[0] : offsets[-1]])).tolist()
+    most_letters = _GROWTH * int(np.diff(offsets).max(initial=0)) + 3
+    return offsets, data, folding_table(pages), most_letters
+
+
+@inline
+def _decode(data: Bytes, at: Any) -> tuple[Any, Any]:
+    """The code point that starts at a lead byte, and its length in bytes."""
+    lead = np.uint64(data[at])
+    length = np.uint64(2 + (lead >= 0xE0) + (lead >= 0xF0))
+    code = lead & (np.uint64(0x7F) >> length)
+    for following in range(np.uint64(1), length):
+        code = code << np.uint64(6) | data[at + np.uint64(following)] & np.uint64(0x3F)
+    return code, length
+
+
+@kernel
+def _pages_used(data: Bytes) -> Bytes:
+    used = np.zeros(PAGES, np.uint8)
+    used[0] = 1
+    for start in range(0, len(data), 64):
+        # Most stretches are plain ASCII, which this vectorised test passes over.
+        stretch, bits = data[start : start + 64], np.uint8(0)
+        for at in range(len(stretch)):
+            bits = np.uint8(bits | stretch[at])
+        if bits >= 0x80:
+            for at in range(len(stretch)):
+                if stretch[at] >= 0xC0:
+                    used[_decode(data, np.uint64(start + at))[0] >> np.uint64(PAGE_BITS)] = 1
+    return used
+
+
+@inline
+def _fold_row(data: Bytes, start: Any, stop: Any, table: Packed, out: NDArray[np.uint32]) -> Any:
+    """Write a row's letters with one break around each word, and return how many there are.
+
+    Digits are a word apart, so that "64GB" and "64 GB" are alike. Word ends can't be predicted,
+    so a letter is always stored and only the count is conditional.
+    Positions are unsigned to spare numba's test for negative indices.
+    """
+    out[0], count, after_break, after_digit = BREAK, np.uint64(1), True, False
+    at, end = np.uint64(start), np.uint64(stop)
+    while at < end:
+        if data[at] < 0x80:
+            letters = table[data[at]]
+            at += np.uint64(1)
+        else:
+            code, length = _decode(data, at)
+            letters = table[code]
+            at += length
+        while letters:
+            letter = letters & np.uint64(_LETTER_MASK)
+            is_break, is_digit = letter == BREAK, letter - np.uint64(ord("0")) < np.uint64(10)
+            out[count] = BREAK
+            count += np.uint64((is_break | (is_digit != after_digit)) & (not after_break))
+            out[count] = letter
+            count += np.uint64(not is_break)
+            after_break, after_digit = is_break, is_digit
+            letters >>= np.uint64(LETTER_BITS)
+    out[count] = BREAK
+    return count + np.uint64(not after_break)
+
+
+@inline
+def _extend(state: Any, letter: Any) -> Any:
+    return (state + letter) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def _hash_words(
+    offsets: Offsets, data: Bytes, table: Packed, most_letters: Int, letters_kept: Int
+) -> tuple[Offsets, Hashes]:
+    starts = np.zeros(len(offsets), np.int64)
+    hashes = np.empty(offsets[-1] - offsets[0] + len(offsets), np.uint32)
+    letters = np.empty(most_letters, np.uint32)
+    count = np.uint64(0)
+    for row in range(len(offsets) - 1):
+        length = _fold_row(data, offsets[row], offsets[row + 1], table, letters)
+        state, taken = np.uint64(0), 0
+        for letter in letters[1:length]:
+            hashes[count] = state >> np.uint64(32)
+            is_break = letter == BREAK
+            count += np.uint64(is_break)
+            keep = np.uint64(is_break) - np.uint64(1)
+            state = (_extend(state, letter) if taken < letters_kept else state) & keep
+            taken = (taken + 1) & np.int64(keep)
+        starts[row + 1] = count
+    return starts, hashes[:count]
+
+
+@kernel
+def _hash_runs(
+    offsets: Offsets, data: Bytes, table: Packed, most_letters: Int, shortest: Int, longest: Int
+) -> tuple[Offsets, Hashes]:
+    starts = np.zeros(len(offsets), np.int64)
+    all_letters = _GROWTH * (offsets[-1] - offsets[0]) + 2 * len(offsets)
+    hashes = np.empty(all_letters * (longest - shortest + 1), np.uint32)
+    letters, states = np.empty(most_letters, np.uint32), np.empty(most_letters, np.uint64)
+    for row in range(len(offsets) - 1):
+        length = np.int64(_fold_row(data, offsets[row], offsets[row + 1], table, letters))
+        length *= length > 1
+        count = starts[row]
+        states[:length] = 0
+        # Every run grows by a letter at once, which vectorises.
+        for size in range(1, min(longest, length) + 1):
+            last_letters = letters[size - 1 : length]
+            for at in range(len(last_letters)):
+                states[at] = _extend(states[at], last_letters[at])
+            if size >= shortest:
+                out = hashes[count:]
+                for at in range(len(last_letters)):
+                    out[at] = states[at] >> np.uint64(32)
+                count += len(last_letters)
+        starts[row + 1] = count
+    return starts, hashes[: starts[-1]]

@@ -1,0 +1,122 @@
+"""Products of sparse rows with a narrow dense matrix: the hot loops of ridge and the nets.
+
+Each kernel is compiled for its width. It works on the rows that `starts` spans, so a slice of
+`starts` is a batch. Time goes on fetching weights, so rows of weights are asked for ahead of use.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardfit.features.sparse import Sparse, split_by_view
+from shardfit.jit import (
+    ByteMatrix,
+    Float,
+    Floats,
+    Indices,
+    Matrix,
+    Offsets,
+    OutFloats,
+    OutMatrix,
+    inline,
+    kernel,
+    span,
+)
+from shardfit.models.lanes import add_scaled, load, prefetch, store
+
+_AHEAD = 16  # entries between asking for a row of weights and using it
+
+
+def aligned_zeros(rows: int, width: int) -> OutMatrix:
+    """A matrix that starts on a cache line, so that no row touches more lines than it must."""
+    spare = np.zeros(rows * width + 16, np.float32)
+    first = -spare.ctypes.data % 64 // 4
+    return spare[first : first + rows * width].reshape(rows, width)
+
+
+def multiply(views: Sequence[Sparse], weights: Matrix) -> OutMatrix:
+    """`X @ weights`, where X is the views side by side."""
+    out = np.zeros((views[0].rows, weights.shape[1]), np.float32)
+    for view, part in zip(views, split_by_view(weights, views), strict=True):
+        gather(weights.shape[1])(view.starts, view.columns, view.values, part, out)
+    return out
+
+
+def add_transposed(views: Sequence[Sparse], by_row: Matrix, out: OutMatrix) -> None:
+    """`out += X.T @ by_row`, where X is the views side by side."""
+    for view, part in zip(views, split_by_view(out, views), strict=True):
+        scatter(out.shape[1])(view.starts, view.columns, view.values, by_row, part)
+
+
+@inline
+def _column_ahead(columns: Indices, at: Any) -> Any:
+    return columns[min(at + np.uint64(_AHEAD), np.uint64(len(columns) - 1))]
+
+
+@cache
+def gather(width: int, quantised: bool = False) -> Callable[..., None]:
+    """`out += X @ weights`, for float32 weights or for quantised int8 ones."""
+
+    def gather_rows(
+        starts: Offsets, columns: Indices, values: Floats, weights: NDArray[Any], out: OutMatrix
+    ) -> None:
+        for row in range(len(starts) - 1):
+            total = load(out, row, width)
+            for at in span(starts, row):
+                if width > 1:
+                    prefetch(weights, _column_ahead(columns, at), width)
+                total = add_scaled(total, values[at], load(weights, columns[at], width))
+            store(out, row, total)
+
+    gather_rows.__annotations__["weights"] = ByteMatrix if quantised else Matrix
+    return kernel(gather_rows, f"{width}_{quantised}")
+
+
+@cache
+def scatter(width: int) -> Callable[..., None]:
+    """`out += X.T @ by_row`."""
+
+    def scatter_rows(
+        starts: Offsets, columns: Indices, values: Floats, by_row: Matrix, out: OutMatrix
+    ) -> None:
+        for row in range(len(starts) - 1):
+            lanes = load(by_row, row, width)
+            for at in span(starts, row):
+                if width > 1:
+                    prefetch(out, _column_ahead(columns, at), width)
+                column = columns[at]
+                store(out, column, add_scaled(load(out, column, width), values[at], lanes))
+
+    return kernel(scatter_rows, str(width))
+
+
+@cache
+def descend(width: int) -> Callable[..., None]:
+    """An Adagrad step on the rows of `weights` that a batch touches, with one history per column.
+
+    `gradients` are those of the loss for `X @ weights`, and `energies` their rows' mean squares.
+    """
+
+    def descend_rows(
+        starts: Offsets,
+        columns: Indices,
+        values: Floats,
+        gradients: Matrix,
+        energies: Floats,
+        rate: Float,
+        weights: OutMatrix,
+        history: OutFloats,
+    ) -> None:
+        for row in range(len(starts) - 1):
+            lanes, energy = load(gradients, row, width), energies[row]
+            for at in span(starts, row):
+                prefetch(weights, _column_ahead(columns, at), width)
+                column, value = np.uint32(columns[at]), values[at]
+                history[column] += value * value * energy
+                step = -rate * value / np.sqrt(history[column])
+                store(weights, column, add_scaled(load(weights, column, width), step, lanes))
+
+    return kernel(descend_rows, str(width))

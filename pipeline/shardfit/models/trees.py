@@ -1,0 +1,76 @@
+"""Gradient-boosted trees, by XGBoost."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from shardfit.features.blocks import Views
+from shardfit.features.sparse import Sparse, side_by_side
+from shardfit.jit import Matrix
+from shardfit.models.model import Fitted, Model, Problem, Training
+from shardfit.storage import Place
+
+FILE = "booster.ubj"
+DENSE_WIDTH = 256
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Trees(Model):
+    """Meant for narrow inputs: other models' outputs, encodings and numbers."""
+
+    kind: Literal["trees"]
+    rounds: PositiveInt = 100
+    depth: int = Field(7, ge=1, le=64)
+    rate: Share = 0.1
+    min_leaf_rows: float = Field(30, ge=0)
+    column_share: Share = 0.4
+    row_share: Share = 1.0
+    bins: int = Field(64, ge=2, le=1024)
+
+    def fit(self, problems: Sequence[Problem], training: Training) -> None:
+        # XGBoost's Dask interface takes seconds to import, and predicting doesn't need it.
+        from shardfit.models.trees_training import fit_trees
+
+        fit_trees(self, problems, training)
+
+    def load(self, place: Place) -> Fitted:
+        import xgboost
+
+        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray((place / FILE).read_bytes()))
+
+        def predict(views: Views) -> Matrix:
+            return np.reshape(booster.inplace_predict(self.matrix(views)), (-1, 1))
+
+        return predict
+
+    def memory(self, widths: Mapping[str, int]) -> int:
+        """The least that is of use: it trains on as many rows as fit."""
+        return 50 * 10**6
+
+    def matrix(self, views: Views) -> Any:
+        """The inputs side by side. An absent entry is a missing value in either form."""
+        inputs = self.select(views)
+        if sum(view.width for view in inputs) > DENSE_WIDTH:
+            return side_by_side(inputs)
+        return np.hstack([_dense(view) for view in inputs])
+
+    def parameters(self, seed: int) -> dict[str, Any]:
+        return {
+            "max_depth": self.depth,
+            "eta": self.rate,
+            "min_child_weight": self.min_leaf_rows,
+            "colsample_bynode": self.column_share,
+            "subsample": self.row_share,
+            "max_bin": self.bins,
+            "base_score": 0.0,
+            "seed": seed,
+        }
+
+
+def _dense(view: Sparse) -> Matrix:
+    dense = np.full((view.rows, view.width), np.nan, np.float32)
+    dense[np.repeat(np.arange(view.rows), np.diff(view.starts)), view.columns] = view.values
+    return dense

@@ -1,0 +1,1 @@
+"""From partitions in file order to cleaned rows, scattered among folds and blocks."""

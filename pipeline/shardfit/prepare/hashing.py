@@ -1,0 +1,43 @@
+"""Hashes of whole values that are the same in every process, partition and release."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardfit.jit import Bytes, Offsets, Packed, kernel
+
+
+def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Offsets, Bytes]:
+    """The offsets and UTF-8 bytes of a large_string column without nulls, uncopied."""
+    if isinstance(strings, pa.ChunkedArray):
+        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
+    _, offsets, data = strings.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset),
+        np.frombuffer(data or b"", np.uint8),
+    )
+
+
+def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:
+    """Spread 64-bit numbers evenly over their range (the SplitMix64 finaliser)."""
+    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> 31)
+
+
+def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Packed:
+    return scramble(_hash_bytes(*string_buffers(strings)))
+
+
+@kernel
+def _hash_bytes(offsets: Offsets, data: Bytes) -> Packed:
+    hashes = np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(hashes)):
+        state = np.uint64(0xCBF29CE484222325)
+        for byte in data[offsets[row] : offsets[row + 1]]:
+            state = (state ^ byte) * np.uint64(0x100000001B3)
+        hashes[row] = state
+    return hashes

@@ -1,0 +1,14 @@
+"""The cleaning steps that a recipe can name."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from shardfit.prepare.english import ExpandContractions, RemoveStopWords
+from shardfit.prepare.number_steps import Bands
+from shardfit.prepare.text_steps import Fill, Join, Length, Placeholder, Split
+
+AnyStep = Annotated[
+    Fill | Placeholder | Split | Join | Length | Bands | ExpandContractions | RemoveStopWords,
+    Field(discriminator="step"),
+]

@@ -1,0 +1,123 @@
+"""Copying what a run keeps out of the cache, so that the run needs no cache."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from platform import python_version
+
+import pyarrow as pa
+import xxhash
+
+from shardfit import run_folder
+from shardfit.ensemble.pipeline import Design
+from shardfit.features.featurizer import STATE_FILE
+from shardfit.prepare.stage import set_aside_files
+from shardfit.recipe import BLEND, Recipe
+from shardfit.recipe_file import to_toml
+from shardfit.resources import packages
+from shardfit.run_folder import MODEL, Manifest, ModelResult, Results
+from shardfit.storage import Place
+from shardfit.tables.columns import ID, TARGET_TEXT
+from shardfit.tables.ingest import ROW, Source
+from shardfit.tables.writing import write_table
+from shardfit.training import Stages, Trainer
+
+
+def design_of(recipe: Recipe, stages: Stages) -> Design:
+    prepared = stages.prepared.facts
+    return Design(recipe, prepared.target, tuple(prepared.splits), stages.blended.facts.blend)
+
+
+def copy_out(trainer: Trainer, source: Source, stages: Stages, out: Place) -> dict[str, str]:
+    """Write all of the run but its manifest, and return the checksums of the model's files."""
+    copies = {f"{MODEL}/{STATE_FILE}": stages.featurized.place / STATE_FILE}
+    for name, stage in {**stages.models, BLEND: stages.blended}.items():
+        for folder, target in (("fitted", MODEL), ("predictions", run_folder.PREDICTIONS)):
+            files = (stage.place / folder).sizes()
+            copies |= {f"{target}/{name}/{file}": stage.place / folder / file for file in files}
+    pairs = [(file, out / path) for path, file in copies.items()]
+    slots = trainer.cluster.slots
+    copied = trainer.cluster.map("copy", _copy, [pairs[start::slots] for start in range(slots)])
+    checksums = {file: checksum for group in copied for file, checksum in group.items()}
+
+    (out / run_folder.RECIPE).write_bytes(to_toml(trainer.recipe).encode())
+    if stages.prepared.facts.screened.unusable or stages.ingested.facts.malformed:
+        rows = _set_aside(source, stages)
+        write_table((out / run_folder.SET_ASIDE).url, rows, for_spreadsheet=True)
+    return {path: checksums[out / path] for path in copies if path.startswith(f"{MODEL}/")}
+
+
+def manifest_of(
+    trainer: Trainer, source: Source, stages: Stages, preset: str, checksums: dict[str, str]
+) -> Manifest:
+    return Manifest(
+        format=run_folder.FORMAT,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        preset=preset,
+        data=source.name,
+        data_fingerprint=xxhash.xxh3_128_hexdigest("".join(stages.fingerprints).encode()),
+        versions={"python": python_version()} | {name: version(name) for name in packages()},
+        results=_results(trainer, stages),
+        design=design_of(trainer.recipe, stages),
+        checksums=checksums,
+    )
+
+
+def _copy(pairs: list[tuple[Place, Place]]) -> dict[Place, str]:
+    for file, target in pairs:
+        file.copy_to(target)
+    return {target: run_folder.checksum(file) for file, target in pairs}
+
+
+def _results(trainer: Trainer, stages: Stages) -> Results:
+    recipe, ingested, blended = trainer.recipe, stages.ingested.facts, stages.blended.facts
+    screened = stages.prepared.facts.screened
+    models = {
+        name: ModelResult(
+            recipe.models[name].kind,
+            stage.facts.score,
+            blended.blend.weights.get(name),
+            stage.facts.seconds,
+            stage.facts.curve,
+        )
+        for name, stage in stages.models.items()
+    }
+    rows = {
+        "read": ingested.rows + len(ingested.malformed),
+        "used": screened.kept,
+        "held_out": blended.rows,
+        "filtered": screened.filtered,
+        "set_aside": screened.unusable + len(ingested.malformed),
+    }
+    notes = [note for stage in stages.models.values() for note in stage.facts.notes]
+    return Results(
+        recipe.metric,
+        blended.score,
+        blended.baseline,
+        stages.prepared.facts.scheme.describe(),
+        rows,
+        models,
+        dict(trainer.progress.seconds),
+        trainer.cache.reused,
+        [*ingested.notes(), *notes],
+    )
+
+
+def _set_aside(source: Source, stages: Stages) -> Iterator[pa.Table]:
+    """`row` counts a file's data rows from 1. A malformed row has only its line to go by."""
+    ingested = stages.ingested.facts
+    schema = pa.schema(
+        dict.fromkeys(["file", "row", "line", "id", "value", "reason"], pa.large_string())
+    )
+    malformed = [
+        {"file": source.files[file].name, "line": str(line), "value": text, "reason": reason}
+        for file, line, text, reason in ingested.malformed
+    ]
+    yield pa.Table.from_pylist(malformed, schema)
+    for stored in set_aside_files(stages.prepared.place):
+        rows = []
+        for row in stored.read_table().to_pylist():
+            file, position = ingested.locate(row[ROW])
+            where = {"file": source.files[file].name, "row": str(position + 1), "id": row.get(ID)}
+            rows.append(where | {"value": row[TARGET_TEXT], "reason": row["reason"]})
+        yield pa.Table.from_pylist(rows, schema)

@@ -1,0 +1,209 @@
+"""A recipe: everything about a job that isn't its data."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ByteSize, Field, PositiveInt, field_validator
+
+from shardfit.errors import InputError, suggest
+from shardfit.features.feature import Feature
+from shardfit.features.hashed import Categories
+from shardfit.features.registry import AnyFeature
+from shardfit.metrics import METRICS
+from shardfit.models.encodings import CategoryEncoding
+from shardfit.models.registry import AnyModel
+from shardfit.prepare.conditions import Condition
+from shardfit.prepare.folds import Validation
+from shardfit.prepare.registry import AnyStep
+from shardfit.prepare.target import TRANSFORMS
+from shardfit.settings import OneOrMore, Role, Settings
+from shardfit.tables.columns import Columns, ReadSettings
+
+Preset = Literal["fast", "balanced", "best"]
+PRESETS = "fast", "balanced", "best"
+BLEND = "blend"
+
+
+def _one_of(choices: Iterable[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in choices:
+            raise ValueError(f"{name!r} is not known. {suggest(name, choices)}")
+        return name
+
+    return AfterValidator(check)
+
+
+def _check_name(name: str) -> str:
+    """Names become folders."""
+    if not (name[:1].isalpha() and name.replace("-", "_").isidentifier()) or name == BLEND:
+        raise ValueError(
+            f"{name!r} can't be a name. Use a letter and then letters, digits, _ or -, "
+            f"and not {BLEND!r}."
+        )
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+
+
+class Sizes(Settings):
+    """How the data is cut up. Memory grows with these, and not with the number of rows."""
+
+    partition_bytes: ByteSize = Field(ByteSize(32 * 2**20), ge=1024)
+    block_rows: PositiveInt = 40_000
+
+
+class Recipe(Settings):
+    target: str
+    id: OneOrMore[str] | None = None
+    metric: Annotated[str, _one_of(METRICS)] = "rmse"
+    transform: Annotated[str, _one_of(TRANSFORMS)] | None = None
+    keep: tuple[str, ...] = ()
+    seed: int = Field(0, ge=0, lt=2**32)
+    read: ReadSettings = Field(default_factory=ReadSettings)
+    validation: Validation = Field(default_factory=Validation)
+    sizes: Sizes = Field(default_factory=Sizes)
+    clean: tuple[AnyStep, ...] = ()
+    features: dict[Name, AnyFeature] = Field(min_length=1)
+    models: dict[Name, AnyModel] = Field(min_length=1)
+    presets: dict[Annotated[str, _one_of(PRESETS)], OneOrMore[str]] = {}
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _check_conditions(cls, given: object) -> object:
+        conditions = [given] if isinstance(given, str) else given
+        for written in conditions if isinstance(conditions, list | tuple) else ():
+            Condition.parse(str(written))
+        return conditions
+
+    def model_post_init(self, context: object) -> None:
+        self._check_models()
+        self._check_columns()
+
+    def for_preset(self, preset: str) -> Self:
+        """The recipe with just the models that a preset trains, inputs first."""
+        if preset not in PRESETS:
+            raise InputError(f"There is no preset {preset!r}. {suggest(preset, PRESETS)}")
+        linear = [name for name, model in self.models.items() if model.is_linear]
+        unlisted = linear if preset == "fast" and linear else list(self.models)
+        names = self.in_order(self.presets.get(preset, unlisted))
+        models = {name: self.models[name] for name in names}
+        return type(self)(**dict(self) | {"models": models, "presets": {}})
+
+    def in_order(self, models: Iterable[str]) -> list[str]:
+        """These models and all that they stack on, each after its inputs."""
+        names: list[str] = []
+        for name in models:
+            inputs = [each for each in self.models[name].reads if each in self.models]
+            names += [*self.in_order(inputs), name]
+        return list(dict.fromkeys(names))
+
+    @property
+    def stacked_on(self) -> set[str]:
+        return {name for model in self.models.values() for name in model.reads} & {*self.models}
+
+    @property
+    def used_features(self) -> dict[str, Feature]:
+        read = {name for model in self.models.values() for name in model.reads}
+        return {name: feature for name, feature in self.features.items() if name in read}
+
+    @property
+    def feature_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.features.values() for name in each.reads))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition.parse(written) for written in self.keep]
+
+    @property
+    def target_transform(self) -> str:
+        return self.transform or METRICS[self.metric].transform
+
+    @property
+    def takes_negative_targets(self) -> bool:
+        transforms = self.target_transform, METRICS[self.metric].transform
+        return all(TRANSFORMS[name].takes_negatives for name in transforms)
+
+    def columns(self, purpose: Literal["train", "evaluate", "predict"]) -> Columns:
+        """What to read from a table. A column is read as the same type for every purpose."""
+        wanted = dict.fromkeys(self._inputs(self._feature_uses()))
+        if purpose != "predict":
+            wanted |= dict.fromkeys(self._filter_roles())
+        if purpose == "train":
+            wanted |= dict.fromkeys(self._input_roles)
+        text, numbers, dates = (
+            tuple(name for name in wanted if self._input_roles[name] == role)
+            for role in ("text", "number", "date")
+        )
+        target = None if purpose == "predict" else self.target
+        return Columns(text, numbers, dates, self.id or (), target)
+
+    @cached_property
+    def _input_roles(self) -> dict[str, Role]:
+        uses = self._feature_uses()
+        if self.validation.group:
+            uses["validation.group"] = {self.validation.group: "text"}
+        return _strictest(self._inputs(uses), self._filter_roles())
+
+    def _feature_uses(self) -> dict[str, Mapping[str, Role]]:
+        return {f"features.{name}": feature.reads for name, feature in self.features.items()}
+
+    def _filter_roles(self) -> dict[str, Role]:
+        return _strictest(*({c.column: c.role} for c in self.conditions if c.column != self.target))
+
+    def _inputs(self, uses: Mapping[str, Mapping[str, Role]]) -> dict[str, Role]:
+        """The columns that the cleaning steps and then these uses read before a step makes them."""
+        steps = [(f"clean[{at}]", step.reads, step.makes) for at, step in enumerate(self.clean, 1)]
+        inputs: dict[str, Role] = {}
+        made: dict[str, Role] = {}
+        for key, reads, makes in [*steps, *((key, reads, {}) for key, reads in uses.items())]:
+            for name, role in reads.items():
+                if name.strip().casefold() == self.target.strip().casefold():
+                    raise ValueError(f"{key}: {name!r} is the target, so it can't be an input.")
+                if role != "text" and made.get(name) == "text":
+                    raise ValueError(f"{key}: {name!r} must be a {role}, but a step made it text.")
+            inputs = _strictest(inputs, {n: role for n, role in reads.items() if n not in made})
+            made |= makes
+        return inputs
+
+    def _check_columns(self) -> None:
+        self.columns("train")
+        if any(c.column == self.target and c.role == "text" for c in self.conditions):
+            raise ValueError(f"keep: Compare the target {self.target!r} with a number, not text.")
+
+    def _check_models(self) -> None:
+        for name, model in self.models.items():
+            if name in self.features:
+                raise ValueError(f"models.{name}: A feature has this name too. Rename one.")
+            for each in model.reads:
+                if each not in self.features and each not in self.models:
+                    cure = suggest(each, [*self.features, *self.models])
+                    raise ValueError(
+                        f"models.{name}: There is no feature or model {each!r}. {cure}"
+                    )
+                is_category = isinstance(self.features.get(each), Categories)
+                if isinstance(model, CategoryEncoding) and not is_category:
+                    raise ValueError(f"models.{name}: {each!r} is not of the kind 'categories'.")
+        try:
+            TopologicalSorter({name: m.reads for name, m in self.models.items()}).prepare()
+        except CycleError as error:
+            raise ValueError(f"models: {' -> '.join(error.args[1])} stack on each other.") from None
+        for key, names in {"models": tuple(self.models), **self.presets}.items():
+            key = f"presets.{key}" if key in PRESETS else key
+            for name in names:
+                if name not in self.models:
+                    raise ValueError(
+                        f"{key}: There is no model {name!r}. {suggest(name, self.models)}"
+                    )
+            if not any(self.models[name].predicts for name in names):
+                raise ValueError(f"{key}: Encodings only feed other models. Add one that predicts.")
+
+
+def _strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:
+    """A column that is used as text and as a number is read as a number."""
+    roles: dict[str, Role] = {}
+    for name, role in (pair for use in uses for pair in use.items()):
+        roles[name] = role if roles.get(name, "text") == "text" else roles[name]
+    return roles

@@ -1,0 +1,120 @@
+"""A finished run, as users hold it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Unpack
+
+import pandas as pd
+import pyarrow as pa
+
+from shardfit.api import Location
+from shardfit.batch import Batch, Evaluation, open_batch, rows_to_predict
+from shardfit.cache import cache_place
+from shardfit.ensemble.pipeline import Pipeline
+from shardfit.errors import InputError
+from shardfit.launch import Where, cluster_options
+from shardfit.resources import explaining_storage_faults
+from shardfit.run_folder import MODEL, Manifest, Results
+from shardfit.storage import Place
+from shardfit.tables.ingest import Source
+from shardfit.tables.memory import from_memory
+from shardfit.tables.writing import check_writable, write_table
+from shardfit_cluster import Progress
+
+
+class Run:
+    """A trained pipeline and its results, from `shardfit.train` or `shardfit.load`.
+
+    Small files are predicted in this process. Large ones, or any with a cluster's keywords, go to
+    a cluster; a remote one reads them from `cache`, which is beside the run by default.
+    """
+
+    def __init__(self, place: Place, manifest: Manifest) -> None:
+        self.place = place
+        self.manifest = manifest
+        self._design = manifest.design
+        self._recipe = manifest.design.recipe
+        self._columns = self._recipe.columns("predict")
+
+    def __repr__(self) -> str:
+        return f"<Run {self.place}: {self.results.metric} {self.results.score:.4f}>"
+
+    @property
+    def results(self) -> Results:
+        """The validation scores, weights, times and row counts."""
+        return self.manifest.results
+
+    def predict(
+        self, data: Any, *, cache: Location | None = None, **where: Unpack[Where]
+    ) -> "pd.Series[float]":
+        """Predict a path, a pandas frame, an Arrow table, a dict or a list of dicts, in order.
+
+        A frame's index is kept.
+        """
+        if isinstance(data, str | os.PathLike):
+            source = rows_to_predict(os.fspath(data), self._recipe)
+            with self._batch(source, cache, True, where) as batch:
+                table = pa.concat_tables(batch.predictions(self._design, self.place / MODEL))
+            predictions = table[self._recipe.target].to_numpy()
+        else:
+            predictions = self._pipeline.predict(
+                from_memory(data, self._columns, self._recipe.read)
+            )
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.Series(predictions, index, name=self._recipe.target)
+
+    def write_predictions(
+        self,
+        data: Location,
+        out: Location,
+        *,
+        cache: Location | None = None,
+        quiet: bool = False,
+        **where: Unpack[Where],
+    ) -> int:
+        """Stream a table's ids and predictions to a CSV, TSV or Parquet file; return its rows."""
+        source = rows_to_predict(os.fspath(data), self._recipe)
+        _check_destination(Place.at(out), source, self.place)
+        with self._batch(source, cache, quiet, where) as batch:
+            write_table(os.fspath(out), batch.predictions(self._design, self.place / MODEL))
+        return batch.ingested.rows
+
+    def evaluate(
+        self,
+        data: Location,
+        *,
+        cache: Location | None = None,
+        quiet: bool = False,
+        **where: Unpack[Where],
+    ) -> Evaluation:
+        """Score the run on a table that has the target, by the recipe's metric and filter."""
+        source = Source.find(os.fspath(data), self._recipe.columns("evaluate"), self._recipe.read)
+        with self._batch(source, cache, quiet, where) as batch:
+            return batch.evaluation(self._design, self.place / MODEL)
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._design, self.place / MODEL)
+
+    @contextmanager
+    def _batch(
+        self, source: Source, cache: Location | None, quiet: bool, where: Where
+    ) -> Iterator[Batch]:
+        options = cluster_options(where)
+        shared = None if cache is None and options.is_local else cache_place(cache, self.place)
+        with (
+            explaining_storage_faults(),
+            Progress(quiet) as progress,
+            open_batch(source, self._recipe, options, shared, progress) as batch,
+        ):
+            yield batch
+
+
+def _check_destination(out: Place, source: Source, run: Place) -> None:
+    check_writable(out.url)
+    if any(out.is_same_as(Place.at(file.url)) for file in source.files):
+        raise InputError(f"{out} is the table to predict. Writing there would lose it.")
+    if out.url.startswith(f"{run.url}/") and out.exists():
+        raise InputError(f"{out} is part of a finished run, which never changes.")

@@ -1,0 +1,209 @@
+"""The first stage: one streaming pass from a user's files to partitions that workers can map."""
+
+import os
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from shardfit.errors import InputError
+from shardfit.storage import Place
+from shardfit.tables.columns import Columns, ReadSettings
+from shardfit.tables.reading import TableReader, absent_columns, line_of, open_table
+from shardfit.tables.sources import SourceFile, find_files, fingerprint
+from shardfit_cluster import stop_if_cancelled
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+    from shardfit_cluster import Cluster
+
+ROW = "_row"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table's files as they were when the job began, and how to read them."""
+
+    name: str
+    files: tuple[SourceFile, ...]
+    absent: tuple[frozenset[str], ...]
+    columns: Columns
+    settings: ReadSettings
+    id_column: str | None
+
+    @classmethod
+    def find(cls, data: str, columns: Columns, settings: ReadSettings) -> "Source":
+        """List the files and check their headers, so that such faults are told at once."""
+        files = tuple(find_files(data))
+        absent = tuple(absent_columns(files, columns, settings))
+        id_column = open_table(files[0], columns, settings, absent[0]).id_column
+        name = files[0].name if len(files) == 1 else repr(Place(data))
+        return cls(name, files, absent, columns, settings, id_column)
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(file) for file in self.files]
+
+    def open(self, number: int) -> TableReader:
+        file = self.files[number]
+        reader = open_table(file, self.columns, self.settings, self.absent[number])
+        if (reader.id_column is None) != (self.id_column is None):
+            raise InputError(
+                f"Only one of {self.files[0].name} and {file.name} has the id column "
+                f"{reader.id_column or self.id_column!r}. Give it to every file or to none."
+            )
+        return reader
+
+
+@dataclass
+class Ingested:
+    """The partitions' names and rows, in the order of the files."""
+
+    partitions: dict[str, int] = field(default_factory=dict)
+    rows_by_file: list[int] = field(default_factory=list)
+    bytes: int = 0
+    unreadable: dict[str, int] = field(default_factory=dict)
+    malformed: list[tuple[int, int, str, str]] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.rows_by_file)
+
+    def extend(self, later: "Ingested") -> None:
+        self.partitions |= later.partitions
+        self.rows_by_file += later.rows_by_file
+        self.bytes += later.bytes
+        self.unreadable = dict(Counter(self.unreadable) + Counter(later.unreadable))
+        self.malformed += later.malformed
+
+    def notes(self) -> list[str]:
+        return unreadable_notes(self.unreadable)
+
+    def locate(self, row: int) -> tuple[int, int]:
+        """The number of a row's file, and its position there."""
+        firsts = [0, *accumulate(self.rows_by_file)]
+        number = bisect_right(firsts, row) - 1
+        return number, row - firsts[number]
+
+    def describe_row(self, row: int, source: Source) -> str:
+        number, position = self.locate(row)
+        file = source.files[number]
+        return f"{file.name}, line {line_of(file, position, source.settings)}"
+
+    def items(self, place: Place) -> list[tuple[Place, int]]:
+        """What `read_partition` takes: each partition's file and the number of its first row."""
+        firsts = accumulate(self.partitions.values(), initial=0)
+        return list(zip((place / name for name in self.partitions), firsts, strict=False))
+
+    def frame(self, place: Place) -> "dd.DataFrame":
+        """The rows as a Dask dataframe, numbered from 0 in the column ROW."""
+        from shardfit.tables.frames import frame_of
+
+        items = self.items(place)
+        with items[0][0].open() as file:
+            schema = pa.ipc.open_file(file).schema.append(pa.field(ROW, pa.int64()))
+        return frame_of(read_partition, items, schema)
+
+
+def unreadable_notes(counts: Mapping[str, int]) -> list[str]:
+    return [
+        f"{count:,} values of {column!r} could not be read, and count as missing."
+        for column, count in counts.items()
+        if count
+    ]
+
+
+def ingest(
+    source: Source, place: Place, partition_bytes: int, cluster: "Cluster | None"
+) -> Ingested:
+    """Store the wanted columns, reading on the workers where that is possible and quicker."""
+    groups = _groups(source.files, partition_bytes)
+    on_this_machine = Place.at(source.files[0].url).is_local
+    # One file is one pass wherever it runs, and here that overlaps with the workers' start.
+    if cluster is None or (
+        on_this_machine and (len(groups) == 1 or not _workers_see(source.files[0], cluster))
+    ):
+        results = [_ingest_files(group, source, place, partition_bytes) for group in groups]
+    else:
+        results = cluster.map("ingest", _ingest_files, groups, source, place, partition_bytes)
+    ingested = Ingested()
+    for result in results:
+        ingested.extend(result)
+    return ingested
+
+
+def in_pieces(tables: Iterable[pa.Table], piece_bytes: int) -> Iterator[pa.Table]:
+    """The same rows in tables of about this size, none empty."""
+    waiting: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        pieces = max(1, round(table.nbytes / piece_bytes))
+        rows = max(1, -(-len(table) // pieces))
+        for start in range(0, len(table), rows):
+            waiting.append(table.slice(start, rows))
+            size += table.nbytes // pieces
+            if size >= 0.9 * piece_bytes:
+                yield pa.concat_tables(waiting)
+                waiting, size = [], 0
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def _workers_see(file: SourceFile, cluster: "Cluster") -> bool:
+    """Whether every worker has this very file at its path, as local ones and shared disks do."""
+    addresses = [worker.address for worker in cluster.workers]
+    theirs = cluster.client.run(_stamp, file.url, workers=addresses, on_error="return")
+    return all(stamp == _stamp(file.url) for stamp in theirs.values())
+
+
+def _stamp(url: str) -> tuple[int, int, int]:
+    status = os.stat(Place.at(url).url)
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _groups(files: Sequence[SourceFile], partition_bytes: int) -> list[list[int]]:
+    """Neighbouring small files share a task, so that they don't each become a partition."""
+    groups: list[list[int]] = []
+    size = partition_bytes
+    for number, file in enumerate(files):
+        if size >= partition_bytes:
+            groups.append([])
+            size = 0
+        groups[-1].append(number)
+        size += file.size
+    return groups
+
+
+def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -> Ingested:
+    ingested = Ingested()
+
+    def tables() -> Iterator[pa.Table]:
+        for number in numbers:
+            reader, rows = source.open(number), 0
+            for table in reader:
+                rows += len(table)
+                yield table
+            malformed = [(number, bad.line, bad.text, bad.reason) for bad in reader.bad_rows]
+            ingested.extend(Ingested({}, [rows], 0, reader.unreadable, malformed))
+
+    for index, table in enumerate(in_pieces(tables(), size)):
+        stop_if_cancelled()
+        name = f"{numbers[0]}-{index}.arrow"
+        (place / name).write_table(table)
+        ingested.extend(Ingested({name: len(table)}, bytes=table.nbytes))
+    return ingested
+
+
+def read_partition(item: tuple[Place, int]) -> pa.Table:
+    file, first_row = item
+    table = file.read_table()
+    return table.append_column(ROW, pa.array(np.arange(first_row, first_row + len(table))))

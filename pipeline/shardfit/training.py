@@ -1,0 +1,134 @@
+"""Training, from files to a finished run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
+
+from shardfit.cache import Cache, Stored, key_of
+from shardfit.ensemble.blend import Blended, fit_blend
+from shardfit.errors import InputError
+from shardfit.features.stage import Featurized, featurize
+from shardfit.models.model import Training
+from shardfit.models.stage import Trained, train_model
+from shardfit.prepare.stage import Prepared, prepare
+from shardfit.recipe import BLEND, Recipe
+from shardfit.resources import make_room
+from shardfit.storage import Place
+from shardfit.tables.ingest import Ingested, Source, ingest
+from shardfit_cluster import Cluster, Progress
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Every stage's stored result."""
+
+    fingerprints: list[str]
+    ingested: Stored[Ingested]
+    prepared: Stored[Prepared]
+    featurized: Stored[Featurized]
+    models: Mapping[str, Stored[Trained]]
+    blended: Stored[Blended]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Runs a recipe's stages. Each is keyed by all that it depends on, and by nothing else."""
+
+    recipe: Recipe
+    cache: Cache
+    cluster: Cluster
+    progress: Progress
+
+    def train(self, source: Source) -> Stages:
+        fingerprints = source.fingerprints()
+        ingested = self._ingest(source, fingerprints)
+        prepared = self._prepare(source, ingested)
+        featurized = self._featurize(prepared)
+        models: dict[str, Stored[Trained]] = {}
+        for name in self.recipe.models:
+            models[name] = self._fit(name, prepared, featurized, models)
+        blended = self._blend(prepared.facts, models)
+        return Stages(fingerprints, ingested, prepared, featurized, models, blended)
+
+    def _ingest(self, source: Source, fingerprints: list[str]) -> Stored[Ingested]:
+        size = self.recipe.sizes.partition_bytes
+        # A path counts where it tells the delimiter, or its folders hold columns.
+        paths = [(PurePath(file.name).suffixes, file.partitions) for file in source.files]
+        key = key_of(fingerprints, paths, source.columns, source.settings, size)
+
+        def build(place: Place) -> Ingested:
+            ingested = ingest(source, place, size, self.cluster)
+            if source.fingerprints() != fingerprints:
+                raise InputError(f"{source.name} changed while it was read. Repeat the command.")
+            return ingested
+
+        return self.cache.stage("ingest", key, Ingested, build)
+
+    def _prepare(self, source: Source, ingested: Stored[Ingested]) -> Stored[Prepared]:
+        recipe = self.recipe
+        settings = recipe.model_dump(include={"keep", "clean", "validation", "sizes"})
+        target = recipe.target_transform, recipe.takes_negative_targets
+        key = key_of(ingested.key, settings, target, recipe.feature_columns)
+
+        def build(place: Place) -> Prepared:
+            make_room(self.cache, ingested.facts.bytes)
+            return prepare(recipe, source, ingested, self.cluster, place)
+
+        return self.cache.stage("prepare", key, Prepared, build, ingested.facts.rows)
+
+    def _featurize(self, prepared: Stored[Prepared]) -> Stored[Featurized]:
+        features = self.recipe.used_features
+        build = partial(featurize, features, prepared, self.cluster)
+        key, rows = key_of(prepared.key, features), prepared.facts.screened.kept
+        return self.cache.stage("featurize", key, Featurized, build, rows)
+
+    def _fit(
+        self,
+        name: str,
+        prepared: Stored[Prepared],
+        featurized: Stored[Featurized],
+        fitted: Mapping[str, Stored[Trained]],
+    ) -> Stored[Trained]:
+        recipe, model = self.recipe, self.recipe.models[name]
+        inputs = {each: fitted[each] for each in model.reads if each in fitted}
+        features = {each: recipe.features[each] for each in model.reads if each not in inputs}
+        is_stacked_on = name in recipe.stacked_on
+        upstream = prepared.key, features, [stage.key for stage in inputs.values()]
+        key = key_of(upstream, name, model, recipe.seed, recipe.metric, is_stacked_on)
+        widths = featurized.facts.widths | {n: stage.facts.outputs for n, stage in inputs.items()}
+
+        def build(place: Place) -> Trained:
+            with self.cache.scratch() as scratch:
+                training = Training(
+                    name, recipe.seed, widths, self.cluster, self.progress, scratch, []
+                )
+                return train_model(
+                    model,
+                    training,
+                    prepared.facts,
+                    featurized.place,
+                    inputs,
+                    recipe.metric,
+                    is_stacked_on,
+                    place,
+                )
+
+        stage = self.cache.stage(f"fit {name}", key, Trained, build, prepared.facts.screened.kept)
+        if stage.facts.score is not None:
+            self.progress.score(name, recipe.metric, stage.facts.score)
+        return stage
+
+    def _blend(self, prepared: Prepared, models: Mapping[str, Stored[Trained]]) -> Stored[Blended]:
+        predicting = {
+            name: stage for name, stage in models.items() if stage.facts.score is not None
+        }
+        places = {name: stage.place for name, stage in predicting.items()}
+        blocks = [block.number for block in prepared.blocks if block.fold in prepared.splits]
+        build = partial(
+            fit_blend, places, blocks, prepared.target, self.recipe.metric, self.cluster
+        )
+        key = key_of([stage.key for stage in predicting.values()])
+        blended = self.cache.stage(BLEND, key, Blended, build)
+        self.progress.score(BLEND, self.recipe.metric, blended.facts.score)
+        return blended
