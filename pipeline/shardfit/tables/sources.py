@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -62,6 +62,8 @@ def find_files(data: str) -> list[SourceFile]:
                 is_folder = details["type"] == "directory"
                 found |= _tables_under(store, match) if is_folder else {match: details}
         else:
+            with suppress(FileNotFoundError):
+                store.info(path)  # Unlike the tests above, this tells of a refusal or an outage.
             raise InputError(f"{public_name(data)} does not exist. Check the path.")
         files = []
         for match in sorted(match for match in found if not is_hidden(match.removeprefix(root))):

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.tables.dates import cast_dates, date_readings, moments_as_days
 from shardfit.tables.numbers import cast_numbers, number_readings
-from shardfit.tables.values import BLANK, Cells, as_array, as_text
+from shardfit.tables.values import BLANK, Cells, as_array, as_text, contains
 
 # A few mistyped cells don't outvote a column.
 _DECIDING_SHARE = 0.9
+_SAMPLE_CELLS = 100
+_PLAIN_BUT_DOUBTFUL = r"^ *-?[1-9]\d{0,2}\.\d{3} *$"
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Column(Protocol):
 class ValueReader:
     """Reads one column, batch by batch, under one convention.
 
-    Unless `convention` is given, the first batch with cells that fit only one of the two settles
+    Unless `convention` is given, the first cells that fit only one of the two settle
     it. A cell that fits only the other is still read.
     """
 
@@ -104,21 +106,34 @@ class ValueReader:
             return values
         rows = np.flatnonzero(failed & filled.to_numpy(zero_copy_only=False))
         rest = text.take(rows)
+        if self._convention is None and rows.size:
+            self._convention = self._settle(text, rest, first_row + rows)
+            if self._convention is not None:
+                return self._parse(text, first_row)
         readings, blank = self._read_both_ways(rest)
-        if self._convention is None:
-            self._convention = _vote(readings)
-        if self._convention is None and (doubtful := np.flatnonzero(_in_doubt(readings))).size:
-            self._convention = self._survey()
-            if self._convention is None:
-                raise InputError(
-                    f"{self._column.place(first_row + int(rows[doubtful[0]]))}: "
-                    f"{rest[doubtful[0]].as_py()!r} {self._kind.question} "
-                    "under [read] in the recipe."
-                )
         preferred, other = readings.T[::-1] if self._convention else readings.T
         values[rows] = np.where(np.isnan(preferred), other, preferred)
         self.unreadable += int(np.count_nonzero(np.isnan(values[rows]) & ~blank))
         return values
+
+    def _settle(self, text: pa.Array, unread: pa.Array, rows: NDArray[np.intp]) -> bool | None:
+        """The column's convention, or None while none of its cells has needed one."""
+        is_plain = self._kind is NUMBERS and contains(text, ".") and not contains(text, ",")
+        if is_plain and self._delimiter == ",":
+            return False
+        # A few cells nearly always decide, which spares a clean column the slow parser.
+        for cells in (unread[:_SAMPLE_CELLS], unread):
+            readings, _ = self._read_both_ways(cells)
+            if (convention := _vote(readings)) is not None:
+                return convention
+            if (doubtful := np.flatnonzero(_in_doubt(readings))).size:
+                if (convention := self._survey()) is not None:
+                    return convention
+                raise InputError(
+                    f"{self._column.place(int(rows[doubtful[0]]))}: {cells[doubtful[0]].as_py()!r} "
+                    f"{self._kind.question} under [read] in the recipe."
+                )
+        return None
 
     def _read_both_ways(self, text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Each cell's two readings, and whether it is blank. Each distinct cell is parsed once."""
@@ -134,14 +149,13 @@ class ValueReader:
         for cells in self._column.batches():
             if (text := self._split(cells)[1]) is None:
                 continue
+            if self._kind is NUMBERS:
+                text = text.filter(pc.invert(pc.match_substring_regex(text, _PLAIN_BUT_DOUBTFUL)))
             readings, _ = self._read_both_ways(text)
             if (convention := _vote(readings)) is not None:
                 return convention
-            if self._kind is NUMBERS:
-                # 1.234 beside 950, or with a currency sign, is not how a program prints decimals.
-                decimals = pc.match_substring_regex(text, r"^\s*-?\d+\.\d+\s*$")
-                others = ~decimals.to_numpy(zero_copy_only=False) & ~np.isnan(readings[:, 0])
-                suggests_thousands |= bool(others.any())
+            # 1.234 beside 950, or with a currency sign, is not how a program prints decimals.
+            suggests_thousands |= not np.isnan(readings).all()
         if self._kind is DATES or self._delimiter == ";":
             return None
         # Where commas are decimal marks, programs separate cells with something else.

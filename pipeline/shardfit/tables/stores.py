@@ -35,6 +35,7 @@ def open_store(url: str) -> tuple[Any, str]:
 
     with store_errors(url, "reach"):
         store, path = url_to_fs(url)
+        store.invalidate_cache()  # A long-lived process must see files that have changed.
     return store, path
 
 

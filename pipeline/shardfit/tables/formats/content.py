@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 from shardfit.errors import InputError
-from shardfit.tables.limits import BATCH_BYTES, check_expansion
+from shardfit.tables.limits import BATCH_BYTES, FREE_EXPANSION_BYTES, check_expansion
 from shardfit.tables.sources import SourceFile, is_hidden
 from shardfit.tables.stores import public_name
 
 # zipfile raises RuntimeError for a password and for a method that it lacks.
 UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _ZIP = b"PK\x03\x04"
+_USUAL_EXPANSION = 20
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"%PDF-": "a PDF",
@@ -50,6 +51,7 @@ def identify(file: SourceFile) -> Literal["parquet", "xlsx", "text"]:
         start = stream.read(16)
         if start.startswith(_ZIP) and "xl/workbook.xml" in zipfile.ZipFile(stream).namelist():
             return "xlsx"
+        _probe_expansion(stream, file.name)
     for signature, kind in _UNSUPPORTED.items():
         if start.startswith(signature):
             raise InputError(f"{file.name} is {kind}. Save the table as CSV, Parquet or xlsx.")
@@ -66,11 +68,22 @@ def unpacked_chunks(file: SourceFile) -> Generator[bytes, None, None]:
                 if total == 0 and chunk.startswith((_ZIP, b"PAR1\x15", b"\x1f\x8b")):
                     raise InputError(f"{file.name} holds a file that is not text. Unpack it first.")
                 total += len(chunk)
-                check_expansion(file.name, file.size or packed.tell(), total)
+                check_expansion(file.name, packed.tell(), total)
             yield chunk
 
 
+def _probe_expansion(packed: IO[bytes], name: str) -> None:
+    """Unpack ahead while a file is unusually repetitive, to refuse it before any parsing."""
+    stream, total = _unpacking(packed, name), 0
+    while stream is not packed and (chunk := stream.read(BATCH_BYTES)):
+        total += len(chunk)
+        check_expansion(name, packed.tell(), total)
+        if not _USUAL_EXPANSION * packed.tell() < total <= FREE_EXPANSION_BYTES:
+            break
+
+
 def _unpacking(packed: IO[bytes], name: str) -> Any:
+    packed.seek(0)
     start = packed.read(16)
     packed.seek(0)
     if start.startswith(b"\x1f\x8b"):

@@ -16,8 +16,9 @@ class JsonLinesTable(RawTable):
     """One object on each line. Finding the columns takes a pass, since any row may add a key."""
 
     @staticmethod
-    def recognises(head: str) -> bool:
-        return re.match(r'\s*(\[\s*)?\{\s*["}]', head) is not None
+    def recognises(text: TextFile) -> bool:
+        is_named_so = re.search(r"\.(jsonl|ndjson)(\.\w+)?$", text.name.lower())
+        return bool(is_named_so or re.match(r'\s*(\[\s*)?\{\s*["}]', text.head))
 
     def __init__(self, text: TextFile) -> None:
         self._text = text

@@ -13,12 +13,12 @@ from shardfit.tables.formats.records import Dialect, Record, is_empty, split_rec
 from shardfit.tables.numbers import is_number
 
 SAMPLE_ROWS = 200
-_DELIMITERS = "\t;,|"
+_DELIMITERS = "\t;|,"  # Of equals the first wins, since text and numbers hold commas too.
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|итого|всего|合計|合计):?", re.I)
 
 
 def find_dialect(head: str, settings: ReadSettings) -> tuple[Dialect, list[Record]]:
-    """The delimiter that gives the most rows one width, and the first rows as it splits them."""
+    """The delimiter that gives most of the rows one width, and the first rows as it splits them."""
     options = []
     for delimiter in settings.delimiter or _DELIMITERS:
         dialect = Dialect(delimiter, settings.quotes)
@@ -31,9 +31,11 @@ def find_dialect(head: str, settings: ReadSettings) -> tuple[Dialect, list[Recor
         sample = [record for record in sample if not is_empty(record.cells)]
         widths = Counter(len(record.cells) for record in sample)
         width, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        first_width = len(sample[0].cells) if sample else 1
+        share = rows / max(len(sample), 1)
         # A delimiter in the first line counts even when most rows are broken.
-        splits = width > 1 or any(len(record.cells) > 1 for record in sample[:1])
-        options.append(((width > 1, splits, rows, width, delimiter == ","), dialect, sample))
+        merit = (width > 1, first_width > 1 or width > 1, share, first_width == width, width)
+        options.append((merit, dialect, sample))
     _, dialect, sample = max(options, key=lambda option: option[0])
     return dialect, sample
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,13 +41,7 @@ class ParquetTable(RawTable):
                 check_expansion(self.origin, self._file.size, size)
                 # Repeated text takes little room in the file, and may take any amount once spelled
                 # out, so it stays a dictionary until its batch has been cut to size.
-                repeated = [
-                    chunk.path_in_schema
-                    for chunk in wanted
-                    if chunk.physical_type == "BYTE_ARRAY"
-                    and chunk.has_dictionary_page
-                    and chunk.path_in_schema in names
-                ]
+                repeated = [chunk.path_in_schema for chunk in wanted if _is_repeated(chunk, names)]
                 parquet = ParquetFile(
                     stream,
                     metadata=self._metadata,
@@ -66,6 +61,19 @@ class ParquetTable(RawTable):
 
 def _is_part_of(path: str, names: list[str]) -> bool:
     return path in names or path.partition(".")[0] in names
+
+
+def _is_repeated(chunk: Any, names: list[str]) -> bool:
+    """Whether a top-level text column is stored mainly as a dictionary.
+
+    Writers give up on a dictionary that grows large, and rebuilding one while reading is slow.
+    """
+    is_text = chunk.physical_type == "BYTE_ARRAY" and chunk.path_in_schema in names
+    if not (is_text and chunk.has_dictionary_page):
+        return False
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    is_small = chunk.total_uncompressed_size <= BATCH_BYTES
+    return bool(is_small or 2 * dictionary_bytes > chunk.total_compressed_size)
 
 
 def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

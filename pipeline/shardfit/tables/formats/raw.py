@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from shardfit.tables.header import Header
 from shardfit.tables.values import Cells
 
 
@@ -39,6 +40,7 @@ class RawTable(ABC):
     origin: str
     unit = "line"
     delimiter: str | None = None
+    advice = ""  # Where else a missing column may be.
 
     @abstractmethod
     def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
@@ -47,6 +49,9 @@ class RawTable(ABC):
     @abstractmethod
     def line_of(self, row: int) -> int:
         """Where a row of `batches`, counted from 0, is in the file, counted from 1."""
+
+    def header(self) -> Header:
+        return Header(self.names, self.origin, self.advice)
 
     def place(self, line: int) -> str:
         return f"{self.origin}, {self.unit} {line}"

@@ -28,7 +28,7 @@ _Row = tuple[int, list[Any]]
 
 
 class WorkbookTable(RawTable):
-    """The sheet that the settings name, or else the first visible one that holds anything."""
+    """The sheet that the settings name, or else the first visible one that holds a table."""
 
     unit = "row"
 
@@ -37,6 +37,8 @@ class WorkbookTable(RawTable):
         with self._workbook() as workbook:
             self._sheet = _choose_sheet(workbook, settings.sheet, file.name)
             sample = list(map(_as_record, islice(_filled_rows(workbook[self._sheet]), SAMPLE_ROWS)))
+            if others := [title for title in workbook.sheetnames if title != self._sheet]:
+                self.advice = f"For another sheet, such as {others[0]!r}, set sheet under [read]."
         self.origin = f"{file.name}, sheet {self._sheet!r}"
         header = find_header(sample, settings, self.origin)
         self._header_line, self.names = header.line, header.cells
@@ -89,10 +91,17 @@ def _choose_sheet(workbook: Any, wanted: str | None, name: str) -> str:
     titles: list[str] = [sheet.title for sheet in workbook.worksheets]
     if wanted is None:
         visible = (title for title in titles if workbook[title].sheet_state == "visible")
-        return next((title for title in visible if any(_filled_rows(workbook[title]))), titles[0])
+        return max(visible, key=lambda title: _promise(workbook[title]), default=titles[0])
     if wanted not in titles:
         raise InputError(f"{name} has no sheet {wanted!r}. {suggest(wanted, titles)}")
     return wanted
+
+
+def _promise(sheet: Any) -> int:
+    """2 for a sheet with several rows of several cells, 1 for mere notes, 0 for an empty one."""
+    rows = [cells for _, cells in islice(_filled_rows(sheet), SAMPLE_ROWS)]
+    wide = sum(len(cells) - cells.count(None) > 1 for cells in rows)
+    return bool(rows) + (wide > 1)
 
 
 def _filled_rows(sheet: Any) -> Iterator[_Row]:
