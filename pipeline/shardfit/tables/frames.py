@@ -1,6 +1,8 @@
 """Dask dataframes whose partitions are Arrow tables in pandas' clothes, uncopied."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,7 +19,7 @@ def frame_of(
     read: Callable[[Item], pa.Table], items: Sequence[Item], schema: pa.Schema
 ) -> dd.DataFrame:
     """A lazy frame with one partition, `read(item)`, for each item."""
-    with dask.config.set({"dataframe.convert-string": False}):
+    with _building():
         frame: dd.DataFrame = dd.from_map(
             partial(_read, read=read),
             list(items),
@@ -30,8 +32,17 @@ def frame_of(
 
 def each_partition(frame: dd.DataFrame, work: Callable[[pa.Table, int], Any]) -> list[Delayed]:
     """`work(table, partition number)` for each partition, in the task that reads it."""
-    results = frame.map_partitions(_apply, work, meta=(None, object), enforce_metadata=False)
-    return list(results.to_delayed())
+    with _building():
+        results = frame.map_partitions(_apply, work, meta=(None, object), enforce_metadata=False)
+        return list(results.to_delayed())
+
+
+@contextmanager
+def _building() -> Iterator[None]:
+    with dask.config.set({"dataframe.convert-string": False}), warnings.catch_warnings():
+        # A stage's span is such an annotation. It is attached when the tasks are computed.
+        warnings.filterwarnings("ignore", "Dask annotations")
+        yield
 
 
 def _read(item: Item, *, read: Callable[[Item], pa.Table]) -> pd.DataFrame:

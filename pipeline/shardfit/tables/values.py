@@ -22,6 +22,9 @@ BLANK = pa.scalar("", TEXT)
 _INTEGER_BOUND = 2.0**63
 _PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]([0-9]*)")
 _TRUTH_VALUES = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# Only these cells are worth a Python call each, once there are enough to pay for the search.
+_MAY_NOT_BE_CANONICAL = rf"[^ -~]|^ | $|  |[.,][0-9]*$|^({'|'.join(_TRUTH_VALUES)})$"
+_FEW_CELLS = 50
 
 
 def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -66,7 +69,13 @@ def as_text(column: Cells) -> pa.Array:
 
 def as_category(column: Cells) -> pa.Array:
     """The form under which `1`, `1.0` and ` 1 ` are one category, but `00120` is not `120`."""
-    return _each_distinct(as_text(column), _canonical)
+    text = as_text(column)
+    if len(text) <= _FEW_CELLS:
+        return _each_distinct(text, _canonical)
+    if not ((text_bytes(text) - np.uint8(ord("0"))) > 9).any():
+        return text
+    unsure = pc.match_substring_regex(text, _MAY_NOT_BE_CANONICAL)
+    return pc.replace_with_mask(text, unsure, _each_distinct(text.filter(unsure), _canonical))
 
 
 def _each_distinct(array: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
