@@ -4,6 +4,7 @@ A stage is built in a folder of its own, and counts only once its receipt is the
 mechanism gives reuse between runs and resuming after a crash.
 """
 
+import math
 import os
 import re
 import time
@@ -20,7 +21,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from shardfit.lease import Lease
-from shardfit.storage import Place
+from shardfit.storage import Place, is_sealed, seal
 from shardfit_cluster import Progress
 
 Facts = TypeVar("Facts")
@@ -75,15 +76,16 @@ class Cache:
         adapter = TypeAdapter(facts_type)
         prefix = f"{name.split()[0]}.{key}."
         for place in self._entries():
-            if place.name.startswith(prefix) and (receipt := self._take(place)):
+            if place.name.startswith(prefix) and (receipt := self._take(name, place)):
                 self.reused.append(name)
                 self._progress.reused(name)
                 return Stored(key, place, adapter.validate_python(receipt["facts"]))
         place = self._new_entry(prefix)
         with self._progress.stage(name, rows), _removed_on_failure(place):
             facts = build(place)
-            receipt = {"facts": adapter.dump_python(facts, mode="json"), "sizes": place.sizes()}
-            (place / _RECEIPT).write_json(receipt | {"used": time.time()})
+            place.remove_drafts()
+            contents = {"stamps": place.stamps(), "bytes": sum(place.sizes().values())}
+            _write_receipt(place, {"facts": adapter.dump_python(facts, mode="json")} | contents)
         return Stored(key, place, facts)
 
     @contextmanager
@@ -95,13 +97,17 @@ class Cache:
         finally:
             _discard(place)
 
-    def trim(self, limit: int) -> None:
+    def size(self) -> int:
+        """The bytes of the finished stages."""
+        return sum(_read_receipt(place).get("bytes", 0) for place in self._entries())
+
+    def trim(self, limit: float) -> None:
         """Drop what crashed jobs left, then the stages unused for longest, down to `limit` bytes.
 
         What a running job holds always stays.
         """
         receipts = {place: _read_receipt(place) for place in self._entries()}
-        sizes = {place: sum(r["sizes"].values()) if r else 0 for place, r in receipts.items()}
+        sizes = {place: receipt.get("bytes", 0) for place, receipt in receipts.items()}
         total = sum(sizes.values())
         held = self._lease.held_by_anyone()
         for place in sorted(receipts, key=lambda place: receipts[place].get("used", 0)):
@@ -117,13 +123,17 @@ class Cache:
         self._lease.hold(place.name)
         return place
 
-    def _take(self, place: Place) -> dict[str, Any]:
+    def _take(self, name: str, place: Place) -> dict[str, Any]:
         """Hold a stage and return its receipt, if it is finished and still whole."""
         self._lease.hold(place.name)
         receipt = _read_receipt(place)
-        if not receipt or not receipt["sizes"].items() <= place.sizes().items():
+        if not receipt:
             return {}
-        (place / _RECEIPT).write_json(receipt | {"used": time.time()})
+        if not receipt["stamps"].items() <= place.stamps().items():
+            self._progress.note(f"{name}: its copy in the cache is damaged, so it is made again")
+            (place / _RECEIPT).remove()
+            return {}
+        _write_receipt(place, receipt)
         return receipt
 
     def _evict(self, place: Place) -> bool:
@@ -143,7 +153,9 @@ class Cache:
 def open_cache(place: Place, limit: int | None, progress: Progress) -> Iterator[Cache]:
     """Use a cache for one job, and leave it within `limit` bytes if that is given."""
     with Lease(place) as lease:
-        yield Cache(place, lease, progress)
+        opened = Cache(place, lease, progress)
+        opened.trim(math.inf)
+        yield opened
     # Not after a failure, so that the job can resume however large its stages are.
     if limit is not None:
         with Lease(place) as lease:
@@ -151,9 +163,14 @@ def open_cache(place: Place, limit: int | None, progress: Progress) -> Iterator[
 
 
 def _read_receipt(place: Place) -> dict[str, Any]:
-    with suppress(FileNotFoundError, ValueError):
-        return dict((place / _RECEIPT).read_json())
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        if is_sealed(receipt := (place / _RECEIPT).read_json()):
+            return dict(receipt)
     return {}
+
+
+def _write_receipt(place: Place, receipt: dict[str, Any]) -> None:
+    (place / _RECEIPT).write_json(seal(receipt | {"used": time.time()}))
 
 
 def _discard(place: Place) -> None:

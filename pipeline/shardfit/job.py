@@ -40,8 +40,7 @@ def run_job(
         raise InputError(f"--cache can't be inside the run {run}, which keeps only its results.")
     needs = Needs(packages(), memory_per_worker(recipe, source), [stages_place.url, run.url])
 
-    with explaining_storage_faults(), ExitStack() as stack:
-        stack.enter_context(run_folder.claim(run))
+    with explaining_storage_faults(), run_folder.claim(run), ExitStack() as stack:
         store = stack.enter_context(open_cache(stages_place, limit, progress))
         scratch = stack.enter_context(store.scratch())
         cluster = stack.enter_context(connect(options, progress, needs=needs))
@@ -58,6 +57,8 @@ def run_job(
             write_table((run / run_folder.SUBMISSION).url, predictions)
         (run / run_folder.PERFORMANCE).write_bytes(cluster.performance_report().encode())
         manifest = manifest_of(trainer, source, stages, preset, checksums)
+        # Last of all, so that a command that is killed while it tidies up can still be repeated.
+        stack.close()
         run_folder.finish(run, manifest)
     return Run(run, manifest)
 

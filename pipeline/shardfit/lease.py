@@ -31,7 +31,8 @@ class Lease:
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
-        self._write()
+        with self.file.parent.reaching():
+            self._write()
         self._renewer.start()
         return self
 
@@ -50,8 +51,8 @@ class Lease:
         for file in self.file.parent.children():
             if file.name.startswith(PREFIX) and file != self.file:
                 with suppress(FileNotFoundError):
-                    claim = file.read_json()
-                    if _is_live(claim):
+                    claim = _read(file)
+                    if claim and _is_live(claim):
                         claims.append(claim)
                     else:
                         file.remove()
@@ -69,8 +70,15 @@ class Lease:
     def _keep_renewing(self) -> None:
         while not self._ended.wait(_RENEW_SECONDS):
             # The job's own writes report a storage fault; the next renewal may well succeed.
-            with suppress(OSError):
+            with suppress(Exception):
                 self._write()
+
+
+def _read(file: Place) -> Any:
+    # A claim is written atomically, so only a crash of its machine leaves it unreadable.
+    with suppress(ValueError):
+        return file.read_json()
+    return None
 
 
 def _is_live(claim: dict[str, Any]) -> bool:

@@ -66,7 +66,7 @@ def manifest_of(
 def _copy(pairs: list[tuple[Place, Place]]) -> dict[Place, str]:
     for file, target in pairs:
         file.copy_to(target)
-    return {target: run_folder.checksum(file) for file, target in pairs}
+    return {target: file.checksum() for file, target in pairs}
 
 
 def _results(trainer: Trainer, stages: Stages) -> Results:

@@ -44,8 +44,9 @@ def make_room(cache: Cache, table_bytes: int) -> None:
     if not cache.place.is_local:
         return
     needed = _DISK_PER_BYTE * table_bytes
-    if shutil.disk_usage(cache.place.url).free < needed:
-        cache.trim(0)
+    shortfall = needed - shutil.disk_usage(cache.place.url).free
+    if 0 < shortfall <= cache.size():
+        cache.trim(cache.size() - shortfall)
     if (free := shutil.disk_usage(cache.place.url).free) < needed:
         raise InputError(
             f"Training needs about {needed / 1e6:,.0f} MB more in {cache.place}, and its disk has "

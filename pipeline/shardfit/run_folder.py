@@ -1,5 +1,6 @@
 """A run's folder: claimed by one command, and finished by its manifest, which is written last."""
 
+import json
 import random
 import time
 from collections.abc import Iterator
@@ -7,13 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import xxhash
 from pydantic import TypeAdapter
 
 from shardfit import lease
 from shardfit.ensemble.pipeline import Design
 from shardfit.errors import InputError
-from shardfit.storage import Place
+from shardfit.storage import Place, is_sealed, seal
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -69,14 +69,11 @@ class Manifest:
     checksums: dict[str, str]
 
 
-def checksum(file: Place) -> str:
-    with file.map() as mapped:
-        return xxhash.xxh3_64_hexdigest(mapped.read_buffer())
-
-
 def read_manifest(place: Place) -> Manifest:
     """The manifest of a finished run whose model is whole."""
-    if not (place / MANIFEST).exists():
+    with place.reaching():
+        is_finished = (place / MANIFEST).exists()
+    if not is_finished:
         if (place / _UNFINISHED).exists():
             raise InputError(f"The run {place} is unfinished. Repeat its train command to resume.")
         raise InputError(f"{place} is not a run: it has no {MANIFEST}.")
@@ -91,22 +88,26 @@ def read_manifest(place: Place) -> Manifest:
             f"The run {place} is in format {stored_format}, and this shardfit reads up to "
             f"{FORMAT}. Upgrade shardfit."
         )
+    if not is_sealed(content):
+        raise _damaged(place, f"its {MANIFEST} is changed")
     sizes = {f"{MODEL}/{path}": size for path, size in (place / MODEL).sizes().items()}
     for path, expected in manifest.checksums.items():
-        if not sizes.get(path) or checksum(place / path) != expected:
+        if not sizes.get(path) or (place / path).checksum() != expected:
             raise _damaged(place, f"{path} is {'changed' if path in sizes else 'missing'}")
     return manifest
 
 
 def finish(place: Place, manifest: Manifest) -> None:
-    (place / MANIFEST).write_bytes(TypeAdapter(Manifest).dump_json(manifest, indent=1))
+    place.remove_drafts()
+    (place / MANIFEST).write_json(seal(json.loads(TypeAdapter(Manifest).dump_json(manifest))))
     (place / _UNFINISHED).remove()
 
 
 @contextmanager
 def claim(place: Place) -> Iterator[None]:
     """Hold a new, empty or unfinished folder, and leave nothing in it unless it is finished."""
-    _check_free(place)
+    with place.reaching():
+        _check_free(place)
     existed = place.exists()
     try:
         with _alone_in(place):
@@ -152,9 +153,9 @@ def _alone_in(place: Place) -> Iterator[None]:
 
 def _clear(place: Place) -> None:
     """Remove what training writes. Anything that a user has put here since stays."""
+    place.remove_drafts()
     for child in place.children():
-        is_draft = child.name.startswith(tuple(f".{name}." for name in _WRITTEN))
-        if is_draft or child.name in _WRITTEN:
+        if child.name in _WRITTEN:
             child.remove()
 
 

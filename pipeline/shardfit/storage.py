@@ -2,23 +2,32 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import IO, Any, Self
 
 import fsspec
 import numpy as np
 import pyarrow as pa
+import xxhash
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
 from shardfit.local_copies import map_copy
+from shardfit.tables.stores import open_store, store_checksum, store_errors
 from shardfit_cluster.errors import without_credentials
 
 Arrays = dict[str, NDArray[Any]]
+
+# The names under which `Place.create` and `write_table` keep a file until it is whole. A hidden
+# file's draft doesn't count: it is a lease's, whose holder may be alive.
+_DRAFT = re.compile(r"(.*/)?\.([^./][^/]*\.[0-9a-f]{32}|[0-9a-f]{32}\.partial)")
+_HASHING_THREADS = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +40,7 @@ class Place:
     def at(cls, location: str | os.PathLike[str]) -> Self:
         """The place at a user's path or URL, made absolute so that workers agree on it."""
         url = os.fspath(location)
-        filesystem, path = fsspec.url_to_fs(url)
+        filesystem, path = open_store(url)
         return cls(path if isinstance(filesystem, LocalFileSystem) else url.rstrip("/"))
 
     def __truediv__(self, name: object) -> Self:
@@ -57,6 +66,10 @@ class Place:
         filesystem, path = fsspec.url_to_fs(self.url, use_listings_cache=False)
         return filesystem, path
 
+    def reaching(self) -> AbstractContextManager[None]:
+        """Tell a remote store's failure, such as missing credentials, as the user's to fix."""
+        return nullcontext() if self.is_local else store_errors(self.url, "reach")
+
     def exists(self) -> bool:
         filesystem, path = self._locate()
         return bool(filesystem.exists(path))
@@ -79,9 +92,33 @@ class Place:
 
     def sizes(self) -> dict[str, int]:
         """The bytes of every file below this folder, by relative path."""
+        return {name: details["size"] for name, details in self._files().items()}
+
+    def checksum(self) -> str:
+        with self.map() as mapped:
+            return xxhash.xxh3_64_hexdigest(mapped.read_buffer())
+
+    def stamps(self) -> dict[str, str]:
+        """For every file below this folder, a value that changes when its content does.
+
+        Remote files are not fetched for it: their store's own checksum serves, else their size.
+        """
+        files = self._files()
+        if not self.is_local:
+            return {name: str(store_checksum(each) or each["size"]) for name, each in files.items()}
+        with ThreadPoolExecutor(_HASHING_THREADS) as threads:
+            checksums = threads.map(Place.checksum, (self / name for name in files))
+            return dict(zip(files, checksums, strict=True))
+
+    def remove_drafts(self) -> None:
+        """Remove the half-written files that killed processes left below this folder."""
+        for name in filter(_DRAFT.fullmatch, self._files()):
+            (self / name).remove()
+
+    def _files(self) -> dict[str, dict[str, Any]]:
         filesystem, path = self._locate()
         found = filesystem.find(path, detail=True)
-        return {file.removeprefix(f"{path}/"): found[file]["size"] for file in sorted(found)}
+        return {file.removeprefix(f"{path}/"): found[file] for file in sorted(found)}
 
     def remove(self) -> None:
         filesystem, path = self._locate()
@@ -97,7 +134,9 @@ class Place:
     def create(self) -> Iterator[IO[bytes]]:
         """Open a file that appears whole or not at all."""
         filesystem, path = self._locate()
-        filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
+        # Object stores have no folders, and asking for one would make a mistyped bucket.
+        if not filesystem.async_impl:
+            filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
         if not self.is_local:
             with filesystem.open(path, "wb", autocommit=False) as upload:
                 yield upload
@@ -108,6 +147,10 @@ class Place:
             with open(draft.url, "wb") as file:
                 yield file
             os.replace(draft.url, path)
+        except OSError as error:
+            if error.errno and not error.filename:
+                error.filename = path
+            raise
         finally:
             draft.remove()
 
@@ -159,6 +202,16 @@ class Place:
         }
         shapes = json.dumps({name: array.shape for name, array in arrays.items()})
         self.write_table(pa.table(lists, metadata={"shapes": shapes}))
+
+
+def seal(content: dict[str, Any]) -> dict[str, Any]:
+    """JSON values with their own checksum, by which `is_sealed` knows that they are unchanged."""
+    rest = {key: value for key, value in content.items() if key != "seal"}
+    return rest | {"seal": xxhash.xxh3_64_hexdigest(json.dumps(rest).encode())}
+
+
+def is_sealed(content: Any) -> bool:
+    return isinstance(content, dict) and content.get("seal") == seal(content)["seal"]
 
 
 def nest(groups: Mapping[str, Arrays]) -> Arrays:

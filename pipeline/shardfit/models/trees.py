@@ -29,6 +29,8 @@ class Trees(Model):
     column_share: Share = 0.4
     row_share: Share = 1.0
     bins: int = Field(64, ge=2, le=1024)
+    one_task_rows: int = Field(50_000, ge=0)
+    """Up to this many rows, one worker trains faster than all of them together."""
 
     def fit(self, problems: Sequence[Problem], training: Training) -> None:
         # XGBoost's Dask interface takes seconds to import, and predicting doesn't need it.

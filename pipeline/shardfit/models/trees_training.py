@@ -17,10 +17,10 @@ from scipy import sparse
 from shardfit.features.blocks import Block
 from shardfit.models.model import WORKER_BYTES, Problem, Training
 from shardfit.models.trees import FILE, Trees
+from shardfit.models.xgboost_sockets import confine_to_loopback
 from shardfit.storage import Place
 from shardfit_cluster import report_loss, stop_if_cancelled
 
-_ONE_TASK_ROWS = 50_000
 _USABLE_SHARE = 0.6  # Dask spills a worker's results to disk past this share of its limit
 _BYTES_PER_ROW = 60  # gradients, predictions and row positions
 _CHECKPOINT_SECONDS = 5
@@ -38,7 +38,7 @@ def fit_trees(model: Trees, problems: Sequence[Problem], training: Training) -> 
         for worker in training.cluster.workers
     ]
     rows_per_worker = min(rooms) / row_bytes
-    small = [p for p in problems if p.rows <= min(_ONE_TASK_ROWS, rows_per_worker)]
+    small = [p for p in problems if p.rows <= min(model.one_task_rows, rows_per_worker)]
     memory = int(max((problem.rows for problem in small), default=0) * row_bytes)
     training.cluster.map(
         training.name, _fit_alone, small, model, training.name, training.seed, memory=memory
@@ -109,7 +109,7 @@ def _fit_across(
         training.progress.note(f"{training.name}: going on from round {done}")
     matrices, targets = [], []
     for block, address in zip(problem.blocks, cycle(addresses)):
-        submit = partial(client.submit, workers=[address], allow_other_workers=True, pure=False)
+        submit = partial(client.submit, workers=[address], pure=False)
         shape = block.rows, no_rows.shape[1]
         matrices.append(
             da.from_delayed(delayed(submit(_matrix, block, model)), shape, meta=no_rows)
@@ -138,6 +138,11 @@ class _Watch(xgboost.callback.TrainingCallback):
     def __init__(self, name: str, checkpoint: Place | None) -> None:
         super().__init__()
         self._name, self._checkpoint, self._saved = name, checkpoint, -np.inf
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickling this is all that shardfit gets to do on a worker before XGBoost starts there.
+        self.__dict__.update(state)
+        confine_to_loopback()
 
     def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
         stop_if_cancelled()

@@ -14,12 +14,11 @@ import xxhash
 
 from shardfit.errors import InputError
 from shardfit.tables.limits import MEGABYTE
-from shardfit.tables.stores import is_local, open_store, public_name, store_errors
+from shardfit.tables.stores import is_local, open_store, public_name, store_checksum, store_errors
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx"}
 _POSSIBLE_SUFFIXES = {"", ".txt", ".tab", ".psv", ".dat", ".json"}
 _PACKING_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$")
-_CHECKSUM_KEYS = ("ETag", "etag", "md5Hash", "crc32c", "Content-MD5", "Digest")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -85,7 +84,7 @@ def fingerprint(file: SourceFile) -> str:
     store, path = open_store(file.url)
     with store_errors(file.url, "read"):
         details = store.info(path)
-        if checksum := next(filter(None, map(details.get, _CHECKSUM_KEYS)), None):
+        if checksum := store_checksum(details):
             # An ETag tells versions of one object apart, but not one object from another.
             digest.update(f"{file.name} {details['size']} {checksum}".encode())
         else:

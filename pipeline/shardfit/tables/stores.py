@@ -7,6 +7,7 @@ from typing import Any
 
 from shardfit.errors import InputError
 
+_CHECKSUM_KEYS = ("ETag", "etag", "md5Hash", "crc32c", "Content-MD5", "Digest")
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*=[^\s'\"]*")
 
@@ -37,6 +38,11 @@ def open_store(url: str) -> tuple[Any, str]:
         store, path = url_to_fs(url)
         store.invalidate_cache()  # A long-lived process must see files that have changed.
     return store, path
+
+
+def store_checksum(details: dict[str, Any]) -> object:
+    """The checksum that a store lists among a file's details, if it keeps one."""
+    return next(filter(None, map(details.get, _CHECKSUM_KEYS)), None)
 
 
 def is_local(store: Any) -> bool:
