@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
-import dask
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 from distributed import Client, Future
 
 from shardfit_cluster.collective import run_collective
@@ -153,7 +152,7 @@ def _task_group(name: str) -> str:
 
 def _tasks(name: str, function: Callable[[Any], Any], inputs: Iterable[Any]) -> list[Delayed]:
     group = _task_group(name)
-    task = dask.delayed(function, name=group)
+    task = delayed(function, name=group)
     return [task(value, dask_key_name=(group, index)) for index, value in enumerate(inputs)]
 
 

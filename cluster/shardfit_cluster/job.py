@@ -61,7 +61,7 @@ class Job:
         deadline = time.monotonic() + self.wait_seconds
         while not (workers := self.ask("workers")):
             if time.monotonic() > deadline:
-                address = self.client.scheduler.address
+                address = scheduler_address(self.client)
                 raise ClusterError(
                     f"The scheduler at {address} has had no workers for {self.wait_seconds:g} s. "
                     f"Start some with `dask worker {address}`, or see their logs for why they "
@@ -84,6 +84,12 @@ class Job:
             # The job's own calls report a lost scheduler; this one may also cross its leaving.
             with suppress(Exception):
                 self.ask("show", self._progress.snapshot())
+
+
+def scheduler_address(client: Client) -> str:
+    if client.scheduler is None:
+        raise scheduler_lost()
+    return str(client.scheduler.address)
 
 
 def scheduler_lost() -> ClusterError:

@@ -70,7 +70,7 @@ def local_arguments(options: ClusterOptions, profile: Profile | None) -> dict[st
 def local_settings() -> Iterator[None]:
     """Hold the process-wide settings that nannies read whenever they start a worker."""
     defaults = dask.config.merge(*dask.config.defaults)
-    settings = {
+    settings: dict[str, object] = {
         key: value
         for key, value in _TUNING.items()
         if dask.config.get(key, None) == dask.config.get(key, None, config=defaults)

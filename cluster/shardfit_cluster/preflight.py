@@ -10,11 +10,11 @@ from typing import Any
 from distributed import Client
 
 from shardfit_cluster.errors import ClusterError
-from shardfit_cluster.job import Job
+from shardfit_cluster.job import Job, scheduler_address
 from shardfit_cluster.options import Needs
 
 _ALWAYS_NEEDED = ("shardfit", "dask", "distributed")
-_SECONDS_TO_ANSWER = 30
+_SECONDS_TO_ANSWER = 20
 _WORKERS_NAMED = 3
 
 Versions = dict[str, str | None]
@@ -24,7 +24,7 @@ def check_scheduler(client: Client, needs: Needs) -> None:
     """The scheduler unpickles every task and runs XGBoost's tracker, so it needs the same."""
     probe, packages = _version_probe(), [*_ALWAYS_NEEDED, *needs.packages]
     problems = _version_problems(probe(packages), client.run_on_scheduler(probe, packages))
-    _refuse("Scheduler", {client.scheduler.address: problems})
+    _refuse("Scheduler", {scheduler_address(client): problems})
 
 
 def check_workers(job: Job, needs: Needs, *, local: bool) -> None:
@@ -42,8 +42,10 @@ def check_workers(job: Job, needs: Needs, *, local: bool) -> None:
             continue
         with _marker(folder) as name:
             answers = _ask_each(job, list(problems), _storage_probe(), folder, name)
-        for address, failure in answers.items():
-            if failure:
+        for address, silence in job.ask("silences").items():
+            # A worker that is alive and gave no answer is still waiting for the storage.
+            timed_out = ("reach", "no answer") if silence < _SECONDS_TO_ANSWER / 2 else None
+            if address in problems and (failure := answers.get(address, timed_out)):
                 problems[address].append(
                     f"can't {failure[0]} {folder} ({failure[1]}). Use a folder or URL that all "
                     "workers share, and give them its fsspec package and credentials."

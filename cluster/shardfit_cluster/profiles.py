@@ -72,7 +72,7 @@ def read_profile(path: str) -> Profile:
                 "the manager's own settings go under [arguments]."
             )
         kind, description = _KEYS[key]
-        if type(value) is not kind or (kind is int and value < 1):
+        if type(value) is not kind or (isinstance(value, int) and value < 1):
             raise ClusterError(f"{path}: {key} must be {description}, not {value!r}.")
     if "class" not in table:
         raise ClusterError(f"{path}: class is missing. It is {_KEYS['class'][1]}.")

@@ -11,6 +11,7 @@ from distributed import Client
 from distributed.versions import VersionMismatchWarning
 
 from shardfit_cluster.errors import ClusterError
+from shardfit_cluster.job import scheduler_address
 from shardfit_cluster.local import WORKER_ENVIRONMENT, restoring_environment
 from shardfit_cluster.options import ClusterOptions
 from shardfit_cluster.profiles import Profile
@@ -36,7 +37,7 @@ def join_cluster(options: ClusterOptions, profile: Profile | None) -> Iterator[C
             client = _open_client(stack.enter_context(_managed(profile, options.workers)))
         elif options.client is not None:
             theirs = options.client
-            client = _open_client(theirs.scheduler.address, security=theirs.security)
+            client = _open_client(scheduler_address(theirs), security=theirs.security)
         else:
             client = _open_client(str(options.scheduler).rstrip("/"))
         stack.callback(client.close)
