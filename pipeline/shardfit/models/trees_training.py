@@ -12,6 +12,7 @@ import numpy as np
 import xgboost
 import xgboost.dask
 from dask import delayed
+from distributed.comm import get_address_host
 from scipy import sparse
 
 from shardfit.features.blocks import Block
@@ -118,6 +119,8 @@ def _fit_across(
     matrix = xgboost.dask.DaskQuantileDMatrix(
         client, da.concatenate(matrices), da.concatenate(targets), max_bin=model.bins
     )
+    # Left to itself, the tracker takes the machine's outward address, even on a local cluster.
+    tracker_host = get_address_host(client.scheduler_info()["address"]).strip("[]")
     trained = xgboost.dask.train(
         client,
         model.parameters(training.seed),
@@ -127,7 +130,7 @@ def _fit_across(
         verbose_eval=False,
         xgb_model=booster,
         callbacks=[_Watch(training.name, checkpoint)],
-        coll_cfg=xgboost.collective.Config(timeout=_TIMEOUT_SECONDS),
+        coll_cfg=xgboost.collective.Config(timeout=_TIMEOUT_SECONDS, tracker_host_ip=tracker_host),
     )
     (problem.place / FILE).write_bytes(bytes(trained["booster"].save_raw()))
 
