@@ -13,6 +13,10 @@ from shardfit.prepare.hashing import string_buffers
 
 _LETTER_MASK = (1 << LETTER_BITS) - 1
 _GROWTH = 2  # a byte folds to at most a letter and a break
+_ONE = np.uint64(1)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+# By folded letter, with all past ASCII last: 0 for a break, 1 for a digit and 2 for the rest.
+_KINDS = np.array([(code != BREAK) * (2 - chr(code).isdigit()) for code in range(0x81)], np.uint64)
 
 
 def words(strings: pa.ChunkedArray, letters: int | None = None) -> Terms:
@@ -28,7 +32,7 @@ def character_ngrams(strings: pa.ChunkedArray, shortest: int, longest: int) -> T
 def _foldable(strings: pa.ChunkedArray) -> tuple[Offsets, Bytes, Packed, int]:
     offsets, data = string_buffers(strings)
     pages = np.flatnonzero(_pages_used(data[offsets[0] : offsets[-1]])).tolist()
-    most_letters = _GROWTH * int(np.diff(offsets).max(initial=0)) + 3
+    most_letters = _GROWTH * int(np.diff(offsets).max(initial=0)) + 4
     return offsets, data, folding_table(pages), most_letters
 
 
@@ -64,35 +68,48 @@ def _fold_row(data: Bytes, start: Any, stop: Any, table: Packed, out: NDArray[np
     """Write a row's letters with one break around each word, and return how many there are.
 
     Digits are a word apart, so that "64GB" and "64 GB" are alike. Word ends can't be predicted,
-    so a letter is always stored and only the count is conditional.
-    Positions are unsigned to spare numba's test for negative indices.
+    so a letter is always stored and only the count is conditional. Positions are unsigned to
+    spare numba's test for negative indices.
     """
-    out[0], count, after_break, after_digit = BREAK, np.uint64(1), True, False
+    out[0], count, before = BREAK, _ONE, np.uint64(0)
     at, end = np.uint64(start), np.uint64(stop)
     while at < end:
         if data[at] < 0x80:
             letters = table[data[at]]
-            at += np.uint64(1)
+            at += _ONE
         else:
             code, length = _decode(data, at)
             letters = table[code]
             at += length
         while letters:
             letter = letters & np.uint64(_LETTER_MASK)
-            is_break, is_digit = letter == BREAK, letter - np.uint64(ord("0")) < np.uint64(10)
+            kind = _KINDS[min(letter, np.uint64(0x80))]
             out[count] = BREAK
-            count += np.uint64((is_break | (is_digit != after_digit)) & (not after_break))
+            count += np.uint64(before & ~kind != 0)
             out[count] = letter
-            count += np.uint64(not is_break)
-            after_break, after_digit = is_break, is_digit
+            count += np.uint64(kind != 0)
+            before = kind
             letters >>= np.uint64(LETTER_BITS)
     out[count] = BREAK
-    return count + np.uint64(not after_break)
+    return count + np.uint64(before != 0)
 
 
 @inline
-def _extend(state: Any, letter: Any) -> Any:
-    return (state + letter) * np.uint64(0x9E3779B97F4A7C15)
+def _rotate(bits: Any, places: Any) -> Any:
+    return bits << (places & np.uint64(63)) | bits >> (-places & np.uint64(63))
+
+
+@inline
+def _roll(state: Any, letter: Any) -> Any:
+    """A rolling hash: that of any run of letters follows from the states at its two ends."""
+    mixed = np.uint64(letter) * _ODD
+    return _rotate(state, _ONE) ^ mixed ^ mixed >> np.uint64(29)
+
+
+@inline
+def _run_hash(states: NDArray[np.uint64], start: Any, length: Any) -> Any:
+    run = states[start + length] ^ _rotate(states[start], length)
+    return np.uint32(run * _ODD >> np.uint64(32))
 
 
 @kernel
@@ -100,19 +117,20 @@ def _hash_words(
     offsets: Offsets, data: Bytes, table: Packed, most_letters: Int, letters_kept: Int
 ) -> tuple[Offsets, Hashes]:
     starts = np.zeros(len(offsets), np.int64)
-    hashes = np.empty(offsets[-1] - offsets[0] + len(offsets), np.uint32)
-    letters = np.empty(most_letters, np.uint32)
-    count = np.uint64(0)
+    hashes, count = np.empty(offsets[-1] - offsets[0], np.uint32), np.uint64(0)
+    letters, states = np.empty(most_letters, np.uint32), np.zeros(most_letters, np.uint64)
+    breaks = np.empty(most_letters, np.uint64)
     for row in range(len(offsets) - 1):
-        length = _fold_row(data, offsets[row], offsets[row + 1], table, letters)
-        state, taken = np.uint64(0), 0
-        for letter in letters[1:length]:
-            hashes[count] = state >> np.uint64(32)
-            is_break = letter == BREAK
-            count += np.uint64(is_break)
-            keep = np.uint64(is_break) - np.uint64(1)
-            state = (_extend(state, letter) if taken < letters_kept else state) & keep
-            taken = (taken + 1) & np.int64(keep)
+        state, found = np.uint64(0), np.uint64(0)
+        for at in range(_fold_row(data, offsets[row], offsets[row + 1], table, letters)):
+            states[at + _ONE] = state = _roll(state, letters[at])
+            breaks[found] = at
+            found += np.uint64(letters[at] == BREAK)
+        for word in range(_ONE, found):
+            start = breaks[word - _ONE] + _ONE
+            length = min(breaks[word] - start, np.uint64(letters_kept))
+            hashes[count] = _run_hash(states, start, length)
+            count += _ONE
         starts[row + 1] = count
     return starts, hashes[:count]
 
@@ -123,22 +141,17 @@ def _hash_runs(
 ) -> tuple[Offsets, Hashes]:
     starts = np.zeros(len(offsets), np.int64)
     all_letters = _GROWTH * (offsets[-1] - offsets[0]) + 2 * len(offsets)
-    hashes = np.empty(all_letters * (longest - shortest + 1), np.uint32)
-    letters, states = np.empty(most_letters, np.uint32), np.empty(most_letters, np.uint64)
+    hashes, count = np.empty(all_letters * (longest - shortest + 1), np.uint32), np.uint64(0)
+    letters, states = np.empty(most_letters, np.uint32), np.zeros(most_letters, np.uint64)
     for row in range(len(offsets) - 1):
         length = np.int64(_fold_row(data, offsets[row], offsets[row + 1], table, letters))
         length *= length > 1
-        count = starts[row]
-        states[:length] = 0
-        # Every run grows by a letter at once, which vectorises.
-        for size in range(1, min(longest, length) + 1):
-            last_letters = letters[size - 1 : length]
-            for at in range(len(last_letters)):
-                states[at] = _extend(states[at], last_letters[at])
-            if size >= shortest:
-                out = hashes[count:]
-                for at in range(len(last_letters)):
-                    out[at] = states[at] >> np.uint64(32)
-                count += len(last_letters)
+        state = np.uint64(0)
+        for at in range(np.uint64(length)):
+            states[at + _ONE] = state = _roll(state, letters[at])
+        for size in range(shortest, min(longest, length) + 1):
+            for start in range(np.uint64(length - size + 1)):
+                hashes[count] = _run_hash(states, start, np.uint64(size))
+                count += _ONE
         starts[row + 1] = count
-    return starts, hashes[: starts[-1]]
+    return starts, hashes[:count]
