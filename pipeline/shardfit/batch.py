@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from shardfit.cache import open_cache
 from shardfit.ensemble.pipeline import Design, Pipeline
 from shardfit.launch import start_imports
-from shardfit.metrics import METRICS
+from shardfit.metrics import METRICS, Numbers
 from shardfit.prepare.screening import Screened, screen
 from shardfit.recipe import Recipe
 from shardfit.resources import MEMORY_TO_PREDICT, packages
 from shardfit.storage import Place
-from shardfit.tables.columns import ID, TARGET
+from shardfit.tables.columns import ID, TARGET, WEIGHT
 from shardfit.tables.ingest import Ingested, Source, ingest, read_partition
 from shardfit_cluster import ClusterOptions, Needs, Progress
 
@@ -69,19 +70,21 @@ class Batch:
     def predictions(self, design: Design, model: Place) -> Iterator[pa.Table]:
         """The id, if there is one, and the prediction, in input order. At least the header."""
         ids = {self.source.id_column: pa.large_string()} if self.source.id_column else {}
-        schema = pa.schema(ids | {design.recipe.target: pa.float64()})
+        answers = pa.table(design.answers(np.zeros((0, design.target.outputs))))
+        schema = pa.schema([*ids.items(), *answers.schema])
         yield schema.empty_table()
         for table in self._each_partition("predict", _predict, design, model):
             yield table.rename_columns(schema.names)
 
     def evaluation(self, design: Design, model: Place) -> Evaluation:
-        total, screened = 0.0, Screened()
-        for loss, counts in self._each_partition("evaluate", _score, design, model):
-            total, screened = total + loss, screened + counts
+        metric = METRICS[design.recipe.metric]
+        totals, screened = np.zeros(()), Screened()
+        for more, counts in self._each_partition("evaluate", _score, design, model):
+            totals, screened = totals + more, screened + counts
         screened.check(design.recipe, self.source, self.ingested)
-        metric, set_aside = design.recipe.metric, screened.unusable + len(self.ingested.malformed)
-        score = METRICS[metric].score(total, screened.kept)
-        return Evaluation(metric, score, screened.kept, screened.filtered, set_aside)
+        score = metric.score(totals, design.blend.threshold)
+        set_aside = screened.unusable + len(self.ingested.malformed)
+        return Evaluation(design.recipe.metric, score, screened.kept, screened.filtered, set_aside)
 
     def _each_partition(
         self, name: str, work: Callable[[pa.Table, Pipeline], Result], design: Design, model: Place
@@ -130,11 +133,11 @@ def _on_partition(
 
 def _predict(table: pa.Table, pipeline: Pipeline) -> pa.Table:
     ids = {ID: table[ID]} if ID in table.column_names else {}
-    return pa.table(ids | {TARGET: pipeline.predict(table)})
+    return pa.table(ids | pipeline.design.answers(pipeline.predict(table)))
 
 
-def _score(table: pa.Table, pipeline: Pipeline) -> tuple[float, Screened]:
-    recipe = pipeline.design.recipe
-    kept, _, counts = screen(table, recipe)
-    table = table.filter(kept)
-    return METRICS[recipe.metric].total(table[TARGET].to_numpy(), pipeline.predict(table)), counts
+def _score(table: pa.Table, pipeline: Pipeline) -> tuple[Numbers, Screened]:
+    design = pipeline.design
+    table, _, counts = screen(table, design.recipe)
+    truth, weights = design.target.truth(table[TARGET]), table[WEIGHT].to_numpy()
+    return METRICS[design.recipe.metric].totals(truth, pipeline.predict(table), weights), counts

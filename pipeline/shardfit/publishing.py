@@ -12,10 +12,11 @@ from shardfit import run_folder
 from shardfit.ensemble.pipeline import Design
 from shardfit.features.featurizer import STATE_FILE
 from shardfit.prepare.stage import set_aside_files
+from shardfit.prepare.target import ClassTarget
 from shardfit.recipe import BLEND, Recipe
 from shardfit.recipe_file import to_toml
 from shardfit.resources import packages
-from shardfit.run_folder import MODEL, Manifest, ModelResult, Results
+from shardfit.run_folder import MODEL, ClassResults, Manifest, ModelResult, Results
 from shardfit.storage import Place
 from shardfit.tables.columns import ID, TARGET_TEXT
 from shardfit.tables.ingest import ROW, Source
@@ -31,10 +32,11 @@ def design_of(recipe: Recipe, stages: Stages) -> Design:
 def copy_out(trainer: Trainer, source: Source, stages: Stages, out: Place) -> dict[str, str]:
     """Write all of the run but its manifest, and return the checksums of the model's files."""
     copies = {f"{MODEL}/{STATE_FILE}": stages.featurized.place / STATE_FILE}
-    for name, stage in {**stages.models, BLEND: stages.blended}.items():
+    places = {name: stage.place for name, stage in stages.models.items()}
+    for name, place in (places | {BLEND: stages.blended.place}).items():
         for folder, target in (("fitted", MODEL), ("predictions", run_folder.PREDICTIONS)):
-            files = (stage.place / folder).sizes()
-            copies |= {f"{target}/{name}/{file}": stage.place / folder / file for file in files}
+            files = (place / folder).sizes()
+            copies |= {f"{target}/{name}/{file}": place / folder / file for file in files}
     pairs = [(file, out / path) for path, file in copies.items()]
     slots = trainer.cluster.slots
     copied = trainer.cluster.map("copy", _copy, [pairs[start::slots] for start in range(slots)])
@@ -90,6 +92,9 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
         "set_aside": screened.unusable + len(ingested.malformed),
     }
     notes = [note for stage in stages.models.values() for note in stage.facts.notes]
+    target, classes = stages.prepared.facts.target, None
+    if isinstance(target, ClassTarget) and blended.confusion and blended.class_losses:
+        classes = ClassResults(target.labels, blended.confusion, blended.class_losses)
     return Results(
         recipe.metric,
         blended.score,
@@ -100,6 +105,7 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
         dict(trainer.progress.seconds),
         trainer.cache.reused,
         [*ingested.notes(), *notes],
+        classes,
     )
 
 

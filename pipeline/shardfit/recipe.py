@@ -11,7 +11,7 @@ from shardfit.errors import InputError, suggest
 from shardfit.features.feature import Feature
 from shardfit.features.hashed import Categories
 from shardfit.features.registry import AnyFeature
-from shardfit.metrics import METRICS
+from shardfit.metrics import METRICS, Task
 from shardfit.models.encodings import CategoryEncoding
 from shardfit.models.registry import AnyModel
 from shardfit.prepare.conditions import Condition
@@ -19,11 +19,13 @@ from shardfit.prepare.folds import Validation
 from shardfit.prepare.registry import AnyStep
 from shardfit.prepare.target import TRANSFORMS
 from shardfit.settings import OneOrMore, Role, Settings
-from shardfit.tables.columns import Columns, ReadSettings
+from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns, ReadSettings
+from shardfit.tables.ingest import ROW
 
 Preset = Literal["fast", "balanced", "best"]
 PRESETS = "fast", "balanced", "best"
 BLEND = "blend"
+_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT])
 
 
 def _one_of(choices: Iterable[str]) -> AfterValidator:
@@ -60,6 +62,9 @@ class Recipe(Settings):
     id: OneOrMore[str] | None = None
     metric: Annotated[str, _one_of(METRICS)] = "rmse"
     transform: Annotated[str, _one_of(TRANSFORMS)] | None = None
+    positive_from: float | None = None
+    positive: str | None = None
+    weight: str | None = None
     keep: tuple[str, ...] = ()
     seed: int = Field(0, ge=0, lt=2**32)
     read: ReadSettings = Field(default_factory=ReadSettings)
@@ -68,7 +73,7 @@ class Recipe(Settings):
     clean: tuple[AnyStep, ...] = ()
     features: dict[Name, AnyFeature] = Field(min_length=1)
     models: dict[Name, AnyModel] = Field(min_length=1)
-    presets: dict[Annotated[str, _one_of(PRESETS)], OneOrMore[str]] = {}
+    presets: dict[Annotated[str, _one_of(PRESETS)], OneOrMore[str]] = Field(default_factory=dict)
 
     @field_validator("keep", mode="before")
     @classmethod
@@ -86,11 +91,11 @@ class Recipe(Settings):
         """The recipe with just the models that a preset trains, inputs first."""
         if preset not in PRESETS:
             raise InputError(f"There is no preset {preset!r}. {suggest(preset, PRESETS)}")
-        linear = [name for name, model in self.models.items() if model.is_linear]
+        linear = [name for name, model in self.models.items() if model.is_linear and model.blend]
         unlisted = linear if preset == "fast" and linear else list(self.models)
         names = self.in_order(self.presets.get(preset, unlisted))
         models = {name: self.models[name] for name in names}
-        return type(self)(**dict(self) | {"models": models, "presets": {}})
+        return self.model_validate(dict(self) | {"models": models, "presets": {}})
 
     def in_order(self, models: Iterable[str]) -> list[str]:
         """These models and all that they stack on, each after its inputs."""
@@ -118,6 +123,14 @@ class Recipe(Settings):
         return [Condition.parse(written) for written in self.keep]
 
     @property
+    def task(self) -> Task:
+        return METRICS[self.metric].task
+
+    @property
+    def reads_target_as_number(self) -> bool:
+        return self.task == "regression" or self.positive_from is not None
+
+    @property
     def target_transform(self) -> str:
         return self.transform or METRICS[self.metric].transform
 
@@ -138,20 +151,21 @@ class Recipe(Settings):
             for role in ("text", "number", "date")
         )
         target = None if purpose == "predict" else self.target
-        return Columns(text, numbers, dates, self.id or (), target)
+        return Columns(text, numbers, dates, self.id or (), target, self.reads_target_as_number)
 
     @cached_property
     def _input_roles(self) -> dict[str, Role]:
-        uses = self._feature_uses()
-        if self.validation.group:
-            uses["validation.group"] = {self.validation.group: "text"}
-        return _strictest(self._inputs(uses), self._filter_roles())
+        group = self.validation.group
+        grouping: dict[str, Role] = {group: "text"} if group else {}
+        return _strictest(self._inputs(self._feature_uses()), self._filter_roles(), grouping)
 
     def _feature_uses(self) -> dict[str, Mapping[str, Role]]:
         return {f"features.{name}": feature.reads for name, feature in self.features.items()}
 
     def _filter_roles(self) -> dict[str, Role]:
-        return _strictest(*({c.column: c.role} for c in self.conditions if c.column != self.target))
+        """The columns that decide whether a row is scored, and how much it counts."""
+        filters = [{c.column: c.role} for c in self.conditions if c.column != self.target]
+        return _strictest(*filters, {self.weight: "number"} if self.weight else {})
 
     def _inputs(self, uses: Mapping[str, Mapping[str, Role]]) -> dict[str, Role]:
         """The columns that the cleaning steps and then these uses read before a step makes them."""
@@ -159,8 +173,10 @@ class Recipe(Settings):
         inputs: dict[str, Role] = {}
         made: dict[str, Role] = {}
         for key, reads, makes in [*steps, *((key, reads, {}) for key, reads in uses.items())]:
+            if reserved := _RESERVED.intersection([*reads, *makes]):
+                raise ValueError(f"{key}: shardfit uses the name {min(reserved)!r}. Rename it.")
             for name, role in reads.items():
-                if name.strip().casefold() == self.target.strip().casefold():
+                if _same_column(name, self.target):
                     raise ValueError(f"{key}: {name!r} is the target, so it can't be an input.")
                 if role != "text" and made.get(name) == "text":
                     raise ValueError(f"{key}: {name!r} must be a {role}, but a step made it text.")
@@ -169,14 +185,28 @@ class Recipe(Settings):
         return inputs
 
     def _check_columns(self) -> None:
+        if any(_same_column(name, self.target) for name in self.id or ()):
+            raise ValueError(f"id: {self.target!r} is the target, so it can't be the id.")
         self.columns("train")
-        if any(c.column == self.target and c.role == "text" for c in self.conditions):
-            raise ValueError(f"keep: Compare the target {self.target!r} with a number, not text.")
+        role, other = ("number", "text") if self.reads_target_as_number else ("text", "number")
+        if any(c.column == self.target and c.role == other for c in self.conditions):
+            raise ValueError(f"keep: Compare the target {self.target!r} with {role}, not {other}.")
+        unsuited = ["transform"] if self.task == "classification" else ["positive", "positive_from"]
+        for key in unsuited:
+            if getattr(self, key) is not None:
+                raise ValueError(f"{key}: This key doesn't go with the metric {self.metric}.")
 
     def _check_models(self) -> None:
         for name, model in self.models.items():
             if name in self.features:
                 raise ValueError(f"models.{name}: A feature has this name too. Rename one.")
+            if self.task not in model.tasks:
+                raise ValueError(
+                    f"models.{name}: The metric {self.metric} is for {self.task}, "
+                    f"which a model of the kind {model.kind!r} can't do."
+                )
+            if model.root and self.takes_negative_targets:
+                raise ValueError(f"models.{name}.root: This needs the metric rmsle or a transform.")
             for each in model.reads:
                 if each not in self.features and each not in self.models:
                     cure = suggest(each, [*self.features, *self.models])
@@ -197,8 +227,12 @@ class Recipe(Settings):
                     raise ValueError(
                         f"{key}: There is no model {name!r}. {suggest(name, self.models)}"
                     )
-            if not any(self.models[name].predicts for name in names):
-                raise ValueError(f"{key}: Encodings only feed other models. Add one that predicts.")
+            if not any(self.models[name].is_blended for name in names):
+                raise ValueError(f"{key}: None of these models is blended. Add one that is.")
+
+
+def _same_column(name: str, other: str) -> bool:
+    return name.strip().casefold() == other.strip().casefold()
 
 
 def _strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:

@@ -21,11 +21,15 @@ def read_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any], **overrides:
     name, given = "The recipe", recipe
     if not isinstance(given, Mapping):
         name, given = os.fspath(given), _parse(Place.at(given))
-    given = {**given, **{key: value for key, value in overrides.items() if value is not None}}
+    replaced = {key: value for key, value in overrides.items() if value is not None}
+    given = {**given, **replaced}
     try:
         return Recipe.model_validate(given)
     except ValidationError as error:
-        raise InputError(f"{Place(name)}: {_describe(error.errors()[0], given)}") from None
+        first = error.errors()[0]
+        is_option = bool(first["loc"]) and first["loc"][0] in replaced
+        origin = "--" if is_option else f"{Place(name)}: "
+        raise InputError(f"{origin}{_describe(first, given)}") from None
 
 
 def to_toml(recipe: Recipe) -> str:
@@ -49,6 +53,8 @@ def _describe(error: ErrorDetails, given: Any) -> str:
     match error["type"]:
         case "value_error":
             fault = str(context["error"])
+        case "missing" if isinstance(error["loc"][-1], int):
+            key, fault = key.rpartition("[")[0], f"The list {value!r} is too short."
         case "missing":
             fault = "This key is required."
         case "union_tag_not_found":
@@ -57,6 +63,14 @@ def _describe(error: ErrorDetails, given: Any) -> str:
             choices = context["expected_tags"].replace("'", "").split(", ")
             key = f"{key}.{context['discriminator'][1:-1]}"
             fault = f"{context['tag']!r} is not known. {suggest(context['tag'], choices)}"
+        case "too_short":
+            fault = "This can't be empty."
+        case "too_long":
+            fault = f"The list {value!r} is too long."
+        case "tuple_type":
+            fault = f"Give a list in square brackets, not {value!r}."
+        case "dict_type" | "model_type" | "model_attributes_type":
+            fault = f"Give a table of keys and values, not {value!r}."
         case _:
             fault = f"{error['msg']}, not {value!r}."
     return f"{key}: {fault}" if key else fault

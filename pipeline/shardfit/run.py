@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -21,7 +22,7 @@ from shardfit.storage import Place
 from shardfit.tables.ingest import Source
 from shardfit.tables.memory import from_memory
 from shardfit.tables.writing import check_writable, write_table
-from shardfit_cluster import Progress
+from shardfit_cluster import ClusterOptions, Progress
 
 
 class Run:
@@ -48,22 +49,23 @@ class Run:
 
     def predict(
         self, data: Any, *, cache: Location | None = None, **where: Unpack[Where]
-    ) -> "pd.Series[float]":
+    ) -> "pd.Series[Any] | pd.DataFrame":
         """Predict a path, a pandas frame, an Arrow table, a dict or a list of dicts, in order.
 
-        A frame's index is kept.
+        The result is a series of values or classes; under log loss, a frame of probabilities. A
+        frame's index is kept.
         """
         if isinstance(data, str | os.PathLike):
             source = rows_to_predict(os.fspath(data), self._recipe)
-            with self._batch(source, cache, True, where) as batch:
+            with self._batch(source, cache, True, cluster_options(where)) as batch:
                 table = pa.concat_tables(batch.predictions(self._design, self.place / MODEL))
-            predictions = table[self._recipe.target].to_numpy()
+            answers = {n: table[n] for n in table.column_names[source.id_column is not None :]}
         else:
-            predictions = self._pipeline.predict(
-                from_memory(data, self._columns, self._recipe.read)
-            )
+            rows = from_memory(data, self._columns, self._recipe.read)
+            answers = self._design.answers(self._pipeline.predict(rows))
         index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.Series(predictions, index, name=self._recipe.target)
+        series = [pd.Series(np.asarray(cells), index, name=name) for name, cells in answers.items()]
+        return series[0] if len(series) == 1 else pd.concat(series, axis=1)
 
     def write_predictions(
         self,
@@ -77,7 +79,7 @@ class Run:
         """Stream a table's ids and predictions to a CSV, TSV or Parquet file; return its rows."""
         source = rows_to_predict(os.fspath(data), self._recipe)
         _check_destination(Place.at(out), source, self.place)
-        with self._batch(source, cache, quiet, where) as batch:
+        with self._batch(source, cache, quiet, cluster_options(where)) as batch:
             write_table(os.fspath(out), batch.predictions(self._design, self.place / MODEL))
         return batch.ingested.rows
 
@@ -91,7 +93,7 @@ class Run:
     ) -> Evaluation:
         """Score the run on a table that has the target, by the recipe's metric and filter."""
         source = Source.find(os.fspath(data), self._recipe.columns("evaluate"), self._recipe.read)
-        with self._batch(source, cache, quiet, where) as batch:
+        with self._batch(source, cache, quiet, cluster_options(where)) as batch:
             return batch.evaluation(self._design, self.place / MODEL)
 
     @cached_property
@@ -100,9 +102,8 @@ class Run:
 
     @contextmanager
     def _batch(
-        self, source: Source, cache: Location | None, quiet: bool, where: Where
+        self, source: Source, cache: Location | None, quiet: bool, options: ClusterOptions
     ) -> Iterator[Batch]:
-        options = cluster_options(where)
         shared = None if cache is None and options.is_local else cache_place(cache, self.place)
         with (
             explaining_storage_faults(),

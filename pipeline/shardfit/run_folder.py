@@ -40,8 +40,17 @@ class ModelResult:
 
 
 @dataclass(frozen=True)
+class ClassResults:
+    """By true class, on held-out rows: the rows by likeliest class, and the mean log loss."""
+
+    labels: list[str]
+    confusion: list[list[int]]
+    losses: list[float]
+
+
+@dataclass(frozen=True)
 class Results:
-    """`baseline` is the score of always predicting the training mean."""
+    """`baseline` is the score of always predicting the training mean, or the classes' shares."""
 
     metric: str
     score: float
@@ -52,6 +61,7 @@ class Results:
     seconds: dict[str, float]
     reused: list[str]
     notes: list[str]
+    classes: ClassResults | None = None
 
 
 @dataclass(frozen=True)

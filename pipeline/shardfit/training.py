@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import PurePath
 
 from shardfit.cache import Cache, Stored, key_of
-from shardfit.ensemble.blend import Blended, fit_blend
+from shardfit.ensemble.blend import Blended, Blender
 from shardfit.errors import InputError
 from shardfit.features.stage import Featurized, featurize
 from shardfit.models.model import Training
-from shardfit.models.stage import Trained, train_model
+from shardfit.models.stage import ModelStage, Trained
 from shardfit.prepare.stage import Prepared, prepare
 from shardfit.recipe import BLEND, Recipe
 from shardfit.resources import make_room
@@ -67,9 +67,8 @@ class Trainer:
 
     def _prepare(self, source: Source, ingested: Stored[Ingested]) -> Stored[Prepared]:
         recipe = self.recipe
-        settings = recipe.model_dump(include={"keep", "clean", "validation", "sizes"})
-        target = recipe.target_transform, recipe.takes_negative_targets
-        key = key_of(ingested.key, settings, target, recipe.feature_columns)
+        settings = recipe.model_dump(exclude={"seed", "features", "models", "presets"})
+        key = key_of(ingested.key, settings, recipe.feature_columns)
 
         def build(place: Place) -> Prepared:
             make_room(self.cache, ingested.facts.bytes)
@@ -80,7 +79,7 @@ class Trainer:
     def _featurize(self, prepared: Stored[Prepared]) -> Stored[Featurized]:
         features = self.recipe.used_features
         build = partial(featurize, features, prepared, self.cluster)
-        key, rows = key_of(prepared.key, features), prepared.facts.screened.kept
+        key, rows = key_of(prepared.key, features), prepared.facts.rows
         return self.cache.stage("featurize", key, Featurized, build, rows)
 
     def _fit(
@@ -100,35 +99,26 @@ class Trainer:
 
         def build(place: Place) -> Trained:
             with self.cache.scratch() as scratch:
+                target, cluster = prepared.facts.target, self.cluster
                 training = Training(
-                    name, recipe.seed, widths, self.cluster, self.progress, scratch, []
+                    name, recipe.seed, target, widths, cluster, self.progress, scratch
                 )
-                return train_model(
-                    model,
-                    training,
-                    prepared.facts,
-                    featurized.place,
-                    inputs,
-                    recipe.metric,
-                    is_stacked_on,
-                    place,
-                )
+                places = featurized.place, [stage.place for stage in inputs.values()], place
+                return ModelStage(
+                    name, model, recipe.metric, is_stacked_on, prepared.facts, *places
+                ).run(training)
 
-        stage = self.cache.stage(f"fit {name}", key, Trained, build, prepared.facts.screened.kept)
+        stage = self.cache.stage(f"fit {name}", key, Trained, build, prepared.facts.rows)
         if stage.facts.score is not None:
             self.progress.score(name, recipe.metric, stage.facts.score)
         return stage
 
     def _blend(self, prepared: Prepared, models: Mapping[str, Stored[Trained]]) -> Stored[Blended]:
-        predicting = {
-            name: stage for name, stage in models.items() if stage.facts.score is not None
-        }
-        places = {name: stage.place for name, stage in predicting.items()}
-        blocks = [block.number for block in prepared.blocks if block.fold in prepared.splits]
-        build = partial(
-            fit_blend, places, blocks, prepared.target, self.recipe.metric, self.cluster
-        )
-        key = key_of([stage.key for stage in predicting.values()])
+        chosen = [name for name, model in self.recipe.models.items() if model.is_blended]
+        blender = Blender({n: models[n].place for n in chosen}, prepared.target, self.recipe.metric)
+        rows = {b.number: b.rows for b in prepared.blocks if b.fold in prepared.splits}
+        build = partial(blender.fit, rows, self.cluster)
+        key = key_of([models[name].key for name in chosen])
         blended = self.cache.stage(BLEND, key, Blended, build)
         self.progress.score(BLEND, self.recipe.metric, blended.facts.score)
         return blended

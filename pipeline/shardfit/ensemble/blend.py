@@ -1,111 +1,128 @@
 """The fifth stage: non-negative weights for the models, from their held-out predictions alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from shardfit.metrics import METRICS, Numbers
-from shardfit.models.held_out import predictions_file, read_predictions, write_predictions
+from shardfit.ensemble.weights import Blend, convex_weights, least_squares_weights
+from shardfit.metrics import METRICS, Numbers, probability_of_truth
+from shardfit.models.held_out import HeldOut, predictions_file
 from shardfit.prepare.hashing import scramble
-from shardfit.prepare.target import Target
+from shardfit.prepare.target import ClassTarget, Target
 from shardfit.storage import Place
 
 if TYPE_CHECKING:
     from shardfit_cluster import Cluster
 
 _PARTS = 10
-# As if this many rows had favoured a plain mean: it decides only where real rows are few.
-_PRIOR_ROWS = 0.5
-
-
-@dataclass(frozen=True)
-class Blend:
-    """Weights for the models' predictions, on the scale that they were trained on."""
-
-    weights: dict[str, float]
-    intercept: float
-
-    def __call__(self, predictions: Mapping[str, Numbers]) -> Numbers:
-        weighted = [weight * predictions[name] for name, weight in self.weights.items() if weight]
-        return sum(weighted, np.full(len(next(iter(predictions.values()))), self.intercept))
+_MOST_ROWS = 200_000  # more would not move a handful of weights
 
 
 @dataclass(frozen=True)
 class Blended:
-    """`score` is on rows that the weights used for them weren't fitted to."""
+    """`score` is on rows that the weights used for them weren't fitted to.
+
+    `confusion` holds, for each true class, the rows predicted as each class; `class_losses`
+    is the mean log loss of each true class.
+    """
 
     blend: Blend
     score: float
     baseline: float
     rows: int
+    confusion: list[list[int]] | None = None
+    class_losses: list[float] | None = None
 
 
-def fit_blend(
-    models: Mapping[str, Place],
-    blocks: Sequence[int],
-    target: Target,
-    metric: str,
-    cluster: "Cluster",
-    place: Place,
-) -> Blended:
-    grams = sum(cluster.map("blend", _grams, blocks, models, target))
-    names, whole = list(models), np.sum(grams, axis=0)
-    without_part = [_solve(whole - gram, names) for gram in np.asarray(grams)]
-    losses = cluster.map("score blend", _score, blocks, models, target, metric, without_part, place)
-    rows = round(whole[0, 0])
-    score, baseline = (METRICS[metric].score(total, rows) for total in np.sum(losses, axis=0))
-    return Blended(_solve(whole, names), score, baseline, rows)
+@dataclass(frozen=True)
+class Blender:
+    """`models` are the folders that hold each model's `predictions`."""
+
+    models: Mapping[str, Place]
+    target: Target
+    metric: str
+
+    def fit(
+        self,
+        rows_by_block: Mapping[int, int],
+        cluster: "Cluster",
+        place: Place,
+        equal: bool = False,
+    ) -> Blended:
+        """Weigh the models, or take their plain mean, and store the blend's own predictions."""
+        rows, names, metric = sum(rows_by_block.values()), list(self.models), METRICS[self.metric]
+        if equal:
+            blend, *by_part = [Blend(dict.fromkeys(names, 1 / len(names)))] * (1 + _PARTS)
+        else:
+            stride = -(-rows // _MOST_ROWS)
+            sample = np.vstack(cluster.map("blend", self._sample, rows_by_block, stride))
+            classify = isinstance(self.target, ClassTarget)
+            solve = convex_weights if classify else least_squares_weights
+            parts, weights, truth, predictions = *sample[:, :3].T, sample[:, 3:]
+            blend, *by_part = (
+                solve(names, predictions, truth, weights / weights.mean() * (parts != part))
+                for part in range(-1, _PARTS)
+            )
+        scored = cluster.stream("score blend", self._score, rows_by_block, by_part, place)
+        totals, baseline, by_class = next(scored)
+        for more in scored:
+            totals, baseline, by_class = totals + more[0], baseline + more[1], by_class + more[2]
+        blend = replace(blend, threshold=metric.threshold(totals))
+        blended = Blended(blend, metric.score(totals), metric.score(baseline), rows)
+        if not len(by_class):
+            return blended
+        confusion, losses = by_class[:, :-1], by_class[:, -1]
+        mean_losses = losses / np.maximum(confusion.sum(axis=1), 1)
+        return replace(
+            blended, confusion=confusion.astype(int).tolist(), class_losses=mean_losses.tolist()
+        )
+
+    def _read(self, block: int) -> tuple[HeldOut, dict[str, Numbers], np.ndarray]:
+        """A block's rows, each model's encoded predictions, and each row's part."""
+        held = {
+            n: HeldOut.read(predictions_file(p, block), self.target) for n, p in self.models.items()
+        }
+        first = next(iter(held.values()))
+        if not all(each.rows["row"].equals(first.rows["row"]) for each in held.values()):
+            raise RuntimeError(f"The models' predictions of block {block} are for different rows.")
+        encoded = {name: self.target.encode(each.predicted) for name, each in held.items()}
+        return first, encoded, scramble(first.rows["row"].to_numpy(), seed=2) % _PARTS
+
+    def _sample(self, block: int, stride: int) -> Numbers:
+        """Part, weight, truth, and each model's prediction or probability of the true class."""
+        held, predictions, parts = self._read(block)
+        truth = self.target.encode(held.truth)
+        columns: Sequence[Numbers] = list(predictions.values())
+        if isinstance(self.target, ClassTarget):
+            columns = [probability_of_truth(truth, each) for each in columns]
+        return np.column_stack([parts, held.weights, truth, *columns])[::stride]
+
+    def _score(
+        self, block: int, by_part: list[Blend], place: Place
+    ) -> tuple[Numbers, Numbers, Numbers]:
+        """The metric's totals for the blend and for the naive baseline, and the classes' tallies."""
+        held, predictions, parts = self._read(block)
+        outputs = np.empty_like(held.predicted)
+        for part, blend in enumerate(by_part):
+            outputs[parts == part] = blend({n: p[parts == part] for n, p in predictions.items()})
+        blended = replace(held, predicted=self.target.decode(outputs))
+        blended.write(predictions_file(place, block))
+        naive = np.broadcast_to(self.target.decode(self.target.baseline), outputs.shape)
+        metric = METRICS[self.metric]
+        return (
+            blended.totals(metric),
+            replace(held, predicted=naive).totals(metric),
+            _tally(blended),
+        )
 
 
-def _read(
-    block: int, models: Mapping[str, Place], target: Target
-) -> tuple[pa.Table, dict[str, Numbers], np.ndarray]:
-    """A block's rows, each model's predictions for them, and the part that each row is in."""
-    tables = {name: read_predictions(predictions_file(at, block)) for name, at in models.items()}
-    rows = next(iter(tables.values()))
-    if not all(table["row"].equals(rows["row"]) for table in tables.values()):
-        raise RuntimeError(f"The models' predictions of block {block} are for different rows.")
-    encoded = {name: target.encode(t["prediction"].to_numpy()) for name, t in tables.items()}
-    return rows, encoded, scramble(rows["row"].to_numpy(), seed=2) % _PARTS
-
-
-def _grams(block: int, models: Mapping[str, Place], target: Target) -> Numbers:
-    """For each part, the products of the columns 1, predictions and truth: all a fit needs."""
-    rows, predictions, parts = _read(block, models, target)
-    truth = target.encode(rows["target"].to_numpy())
-    columns = np.column_stack([np.ones(len(rows)), *predictions.values(), truth])
-    return np.array([columns[parts == part].T @ columns[parts == part] for part in range(_PARTS)])
-
-
-def _solve(gram: Numbers, names: list[str]) -> Blend:
-    from scipy.optimize import nnls
-
-    means = gram[0, 1:] / (gram[0, 0] + _PRIOR_ROWS)
-    centred = gram[1:, 1:] - np.outer(gram[0, 1:], means)
-    products = centred[:-1, :-1] + _PRIOR_ROWS * np.eye(len(names))
-    with_truth = centred[:-1, -1] + _PRIOR_ROWS / len(names)
-    root = np.linalg.cholesky(products)
-    weights = nnls(root.T, np.linalg.solve(root, with_truth))[0]
-    intercept = float(means[-1] - weights @ means[:-1])
-    return Blend(dict(zip(names, weights.tolist(), strict=True)), intercept)
-
-
-def _score(
-    block: int,
-    models: Mapping[str, Place],
-    target: Target,
-    metric: str,
-    without_part: list[Blend],
-    place: Place,
-) -> tuple[float, float]:
-    """The total loss of the blend, and of always predicting the training mean."""
-    rows, predictions, parts = _read(block, models, target)
-    by_part = np.array([blend(predictions) for blend in without_part])
-    blended = target.decode(by_part[parts, np.arange(len(rows))])
-    table = rows.drop_columns("prediction").append_column("prediction", pa.array(blended))
-    write_predictions(predictions_file(place, block), table)
-    truth, total = rows["target"].to_numpy(), METRICS[metric].total
-    return total(truth, blended), total(truth, target.decode(np.zeros(len(rows))))
+def _tally(held: HeldOut) -> Numbers:
+    """A row for each true class: its rows by likeliest class, and last their total log loss."""
+    if not isinstance(held.target, ClassTarget):
+        return np.zeros(0)
+    tally, truth = np.zeros((held.target.outputs, held.target.outputs + 1)), held.truth
+    np.add.at(tally, (truth.astype(int), held.predicted.argmax(axis=1)), 1)
+    np.add.at(tally[:, -1], truth.astype(int), -np.log(probability_of_truth(truth, held.predicted)))
+    return tally

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from shardfit.ensemble.blend import Blend
+from shardfit.ensemble.weights import Blend
 from shardfit.features.featurizer import Featurizer
 from shardfit.features.sparse import Sparse
-from shardfit.metrics import Numbers
+from shardfit.metrics import METRICS, Numbers
 from shardfit.prepare.step import clean
-from shardfit.prepare.target import Target
+from shardfit.prepare.target import ClassTarget, Target
 from shardfit.recipe import Recipe
 from shardfit.storage import Place
 from shardfit.tables.ingest import in_pieces
+from shardfit.tables.values import TEXT
 
 _PIECE_BYTES = 4 * 2**20  # features take several times their text's size
 
@@ -26,6 +27,17 @@ class Design:
     target: Target
     splits: tuple[int, ...]
     blend: Blend
+
+    def answers(self, predicted: Numbers) -> dict[str, pa.Array]:
+        """The columns that users get: the value or the class chosen, else each probability."""
+        name = self.recipe.target
+        if isinstance(self.target, ClassTarget) and METRICS[self.recipe.metric].decides:
+            threshold = self.blend.threshold
+            chosen = (
+                predicted.argmax(axis=1) if threshold is None else predicted[:, -1] >= threshold
+            )
+            return {name: pa.array(self.target.labels, TEXT).take(chosen.astype(int))}
+        return dict(zip(self.target.column_names(name), map(pa.array, predicted.T), strict=True))
 
 
 def model_folder(place: Place, name: str, split: int) -> Place:
@@ -43,14 +55,18 @@ class Pipeline:
         weighted = [name for name, weight in design.blend.weights.items() if weight]
         names = recipe.in_order(weighted or list(design.blend.weights)[:1])
         self._splits = [
-            {name: recipe.models[name].load(model_folder(place, name, split)) for name in names}
+            {
+                name: recipe.models[name].open(model_folder(place, name, split), design.target)
+                for name in names
+            }
             for split in design.splits
         ]
         self._stacked_on = recipe.stacked_on
 
     def predict(self, table: pa.Table) -> Numbers:
+        """A row for each row: the value, or each class's probability."""
         pieces = [self._predict(piece) for piece in in_pieces([table], _PIECE_BYTES)]
-        return np.concatenate([np.zeros(0), *pieces])
+        return np.concatenate([np.zeros((0, self.design.target.outputs)), *pieces])
 
     def _predict(self, table: pa.Table) -> Numbers:
         target, blends = self.design.target, []
@@ -59,7 +75,7 @@ class Pipeline:
             views, predictions = dict(features), {}
             for name, fitted in models.items():
                 outputs = fitted(views)
-                predictions[name] = target.encode(target.decode(outputs[:, 0]))
+                predictions[name] = target.encode(target.decode(outputs[:, : target.outputs]))
                 if name in self._stacked_on:
                     views[name] = Sparse.from_dense(outputs)
             blends.append(self.design.blend(predictions))

@@ -38,7 +38,7 @@ class Rows:
 
 def _hash_categories(cells: pa.ChunkedArray) -> np.ndarray:
     encoded = as_array(cells).dictionary_encode()
-    return hash_strings(as_category(encoded.dictionary))[encoded.indices.to_numpy()]
+    return hash_strings(as_category(encoded.dictionary)).take(np.asarray(encoded.indices))
 
 
 View = Callable[[Rows], Sparse]

@@ -9,7 +9,7 @@ import numpy as np
 from shardfit.features.feature import Feature, Rows, View
 from shardfit.features.sparse import Sparse
 from shardfit.metrics import Numbers as Doubles
-from shardfit.prepare.target import Moments
+from shardfit.prepare.moments import Moments
 from shardfit.settings import OneOrMore, Role
 from shardfit.storage import Arrays
 

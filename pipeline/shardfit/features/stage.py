@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from shardfit.cache import Stored
-from shardfit.features.blocks import Block, write_views
+from shardfit.features.blocks import Block, Loaded, write_block
 from shardfit.features.feature import Feature, Rows
 from shardfit.features.featurizer import STATE_FILE, Featurizer
 from shardfit.prepare.hashing import scramble
-from shardfit.prepare.stage import Prepared
+from shardfit.prepare.stage import Prepared, identity_columns
 from shardfit.storage import Arrays, Place, nest
-from shardfit.tables.columns import ID, TARGET
+from shardfit.tables.columns import TARGET, WEIGHT
 from shardfit.tables.frames import each_partition
 from shardfit.tables.ingest import ROW
 from shardfit_cluster import Cluster
@@ -71,11 +71,13 @@ def _store_block(
     block = prepared.blocks[partition]
     table = table.take(np.argsort(scramble(table[ROW].to_numpy(), seed=1)))
     views = Featurizer(features, place)(table)
-    target = prepared.target.encode(table[TARGET].to_numpy()).astype(np.float32)
-    write_views(_views_file(place, block.number), views, target)
+    target = prepared.target.encode(prepared.target.truth(table[TARGET]))
+    weights = table[WEIGHT].to_numpy() / prepared.mean_weight
+    write_block(
+        _views_file(place, block.number), Loaded(views, target.astype("f4"), weights.astype("f4"))
+    )
     if block.fold in prepared.splits:
-        identity = [name for name in (ROW, ID, TARGET) if name in table.column_names]
-        identity_file(place, block.number).write_table(table.select(identity))
+        identity_file(place, block.number).write_table(table.select(identity_columns(table)))
     return {name: view.width for name, view in views.items()}
 
 

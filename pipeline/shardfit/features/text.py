@@ -144,7 +144,7 @@ def _hash_runs(
     hashes, count = np.empty(all_letters * (longest - shortest + 1), np.uint32), np.uint64(0)
     letters, states = np.empty(most_letters, np.uint32), np.zeros(most_letters, np.uint64)
     for row in range(len(offsets) - 1):
-        length = np.int64(_fold_row(data, offsets[row], offsets[row + 1], table, letters))
+        length: Any = np.int64(_fold_row(data, offsets[row], offsets[row + 1], table, letters))
         length *= length > 1
         state = np.uint64(0)
         for at in range(np.uint64(length)):

@@ -11,12 +11,14 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import PositiveFloat
 
+from shardfit.errors import InputError
 from shardfit.features.blocks import Views
 from shardfit.features.sparse import Sparse, split_by_view
 from shardfit.jit import Floats, Indices, Matrix, Offsets, kernel, span
 from shardfit.models.model import Fitted, Model, Problem, Training
 from shardfit.models.passes import Blocks, Passes, fit_in_lanes
 from shardfit.models.products import add_transposed, aligned_zeros
+from shardfit.prepare.target import Target
 from shardfit.storage import Arrays, Place
 
 _FILE = "statistics.arrow"
@@ -31,29 +33,35 @@ class Encoding(Model):
     smoothing: PositiveFloat = 5.0
 
     def fit(self, problems: Sequence[Problem], training: Training) -> None:
+        if training.target.outputs > 2:
+            raise InputError(
+                f"models.{training.name}: An encoding needs a number or two classes as its target. "
+                "For more classes, stack on a naive_bayes model."
+            )
         fit = partial(self._fit, width=self.width(training.widths))
         fit_in_lanes(fit, problems, training, self.memory(training.widths))
 
     def _fit(self, passes: Passes, *, width: int) -> None:
-        sums = passes.total(partial(self._sums, width=width, lanes=len(passes.rows)))["sums"]
+        shape = len(passes.problems), self.powers
+        totals = passes.total(partial(self._sums, width=width, lanes=shape[0] * shape[1]))
         for lane, problem in enumerate(passes.problems):
-            count, *totals = sums.reshape(width, len(passes.rows), self.powers)[:, lane].T
-            # The target is standardised, so over all rows its mean is 0 and its mean square 1.
-            moments = [
-                (total + prior * self.smoothing) / (count + self.smoothing)
-                for prior, total in enumerate(totals)
-            ]
-            table = np.column_stack([count / problem.rows, *moments]).astype(np.float32)
-            (problem.place / _FILE).write_arrays({"table": table})
+            sums = totals["sums"].reshape(width, *shape)[:, lane]
+            overall = totals["overall"].reshape(shape)[lane]
+            prior = overall / overall[0]
+            moments = (sums + self.smoothing * prior) / (sums[:, :1] + self.smoothing)
+            table = [sums[:, 0] / overall[0], moments[:, 1] - prior[1]]
+            if self.powers > 2:
+                table.append(np.sqrt(np.maximum(moments[:, 2] - moments[:, 1] ** 2, 0)))
+            (problem.place / _FILE).write_arrays({"table": np.array(table, np.float32)})
 
     def _sums(self, blocks: Blocks, given: Arrays, *, width: int, lanes: int) -> Arrays:
-        sums = aligned_zeros(width, lanes * self.powers)
-        for views, target, mask in blocks:
-            by_row = np.kron(mask, np.vander(target, self.powers, increasing=True))
-            add_transposed(
-                [views[name].binary() for name in self.inputs], by_row.astype("f4"), sums
-            )
-        return {"sums": sums}
+        sums, overall = aligned_zeros(width, lanes), np.zeros(lanes)
+        for views, target, weights in blocks:
+            powers = np.vander(target, self.powers, increasing=True).astype(np.float32)
+            by_row = (weights[:, :, None] * powers[:, None, :]).reshape(-1, lanes)
+            add_transposed([views[name].binary() for name in self.inputs], by_row, sums)
+            overall += by_row.sum(axis=0, dtype=np.float64)
+        return {"sums": sums, "overall": overall}
 
 
 class CategoryEncoding(Encoding):
@@ -62,11 +70,11 @@ class CategoryEncoding(Encoding):
     kind: Literal["category_encoding"]
     powers: ClassVar[int] = 3
 
-    def load(self, place: Place) -> Fitted:
-        share, mean, square = (place / _FILE).read_arrays()["table"].T
+    def load(self, place: Place, target: Target) -> Fitted:
+        share, mean, spread = (place / _FILE).read_arrays()["table"]
         # Shares below one in a million look alike, on a log scale of about unit size.
         commonness = np.log10(share + np.float32(1e-6)) / 2 + 1.5
-        table = np.column_stack([commonness, mean, np.sqrt(np.maximum(square - mean**2, 0))])
+        table = np.column_stack([commonness, mean, spread])
 
         def encode(views: Views) -> Matrix:
             inputs = self.select(views)
@@ -82,8 +90,8 @@ class TermEncoding(Encoding):
     kind: Literal["term_encoding"]
     powers: ClassVar[int] = 2
 
-    def load(self, place: Place) -> Fitted:
-        means = np.ascontiguousarray((place / _FILE).read_arrays()["table"][:, 1])
+    def load(self, place: Place, target: Target) -> Fitted:
+        means = (place / _FILE).read_arrays()["table"][1]
 
         def encode(views: Views) -> Matrix:
             inputs: list[Sparse] = self.select(views)
@@ -95,7 +103,7 @@ class TermEncoding(Encoding):
 
 @kernel
 def _summarise(starts: Offsets, columns: Indices, means: Floats) -> Matrix:
-    # Starting from 0, the mean of all rows, makes an unseen term the same as an absent one.
+    # Means are measured from that of all rows, so a row without terms gets zeros.
     summary = np.empty((len(starts) - 1, 3), np.float32)
     for row in range(len(summary)):
         total = lowest = highest = np.float32(0)

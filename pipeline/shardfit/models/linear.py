@@ -6,10 +6,12 @@ import numpy as np
 
 from shardfit.features.blocks import Views
 from shardfit.features.sparse import split_by_view
-from shardfit.jit import Floats, Matrix
+from shardfit.jit import Matrix
+from shardfit.models.losses import softmax
 from shardfit.models.model import Fitted, Model, refuse_if_diverged
 from shardfit.models.products import multiply
-from shardfit.storage import Place
+from shardfit.prepare.target import Target
+from shardfit.storage import Arrays, Place
 
 _FILE = "weights.arrow"
 
@@ -21,21 +23,29 @@ class Linear(Model):
 
     parts: bool = False
 
-    def load(self, place: Place) -> Fitted:
-        stored = (place / _FILE).read_arrays()
+    def load(self, place: Place, target: Target) -> Fitted:
+        stored = read_linear(place)
 
         def predict(views: Views) -> Matrix:
             inputs = self.select(views)
-            weights = split_by_view(stored["weights"].reshape(-1, 1), inputs)
+            weights = split_by_view(stored["weights"], inputs)
             parts = [multiply([view], part) for view, part in zip(inputs, weights, strict=True)]
-            prediction = sum(parts, stored["intercept"])
+            scores = sum(parts, stored["intercept"])
+            prediction = scores if target.outputs == 1 else softmax(scores)
             return np.hstack([prediction, *parts]) if self.parts else prediction
 
         return predict
 
 
-def store_linear(name: str, place: Place, weights: Floats, intercept: float) -> None:
-    """Store weights that apply to the inputs unscaled."""
-    arrays = {"weights": weights.astype(np.float32), "intercept": np.array([intercept], "f4")}
+def store_linear(
+    name: str, place: Place, weights: np.ndarray, intercept: np.ndarray | float
+) -> None:
+    """Store weights for the unscaled inputs, by input column and output."""
+    intercepts = np.array(intercept, np.float32, ndmin=1)
+    arrays = {"weights": weights.astype("f4").reshape(-1, len(intercepts)), "intercept": intercepts}
     refuse_if_diverged(name, arrays, "Lower its rate or the scales of its inputs.")
     (place / _FILE).write_arrays(arrays)
+
+
+def read_linear(place: Place) -> Arrays:
+    return (place / _FILE).read_arrays()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,9 @@ from shardfit.errors import InputError, suggest
 from shardfit.features.blocks import Block, Views
 from shardfit.features.sparse import Sparse
 from shardfit.jit import Matrix
+from shardfit.metrics import Task
+from shardfit.models.roots import Root
+from shardfit.prepare.target import NumberTarget, Target
 from shardfit.settings import Settings
 from shardfit.storage import Arrays, Place
 from shardfit_cluster import Progress
@@ -20,7 +23,8 @@ if TYPE_CHECKING:
     from shardfit_cluster import Cluster
 
 Fitted = Callable[[Views], Matrix]
-"""A row of outputs for each row. The first is the prediction; models stacked on it get all."""
+"""A row of outputs for each row. The first are the prediction: a standardised value, or each
+class's probability. Models that stack on it get them all."""
 
 WORKER_BYTES = 500 * 10**6
 """What a worker holds besides a model: its libraries, and a block with its temporaries."""
@@ -41,6 +45,12 @@ class Problem:
     def rows(self) -> int:
         return sum(block.rows for block in self.blocks)
 
+    def trial(self, place: Place) -> tuple["Problem", "Problem"]:
+        """The problem without its last fold, and that fold, for a model to test itself on."""
+        last = tuple(block for block in self.blocks if block.fold == self.blocks[-1].fold)
+        others = tuple(block for block in self.blocks if block not in last)
+        return Problem(others or last, place), Problem(last, place)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -48,11 +58,12 @@ class Training:
 
     name: str
     seed: int
+    target: Target
     widths: Mapping[str, int]
     cluster: "Cluster"
     progress: Progress
     scratch: Place
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
 def _unscaled_if_listed(names: Any) -> Any:
@@ -90,11 +101,32 @@ class Inputs(Settings):
 
 
 class Model(Inputs):
-    """Settings that fit themselves on blocks, and load what they stored."""
+    """Settings that fit themselves on blocks, and load what they stored.
 
+    With `blend` off, it is scored for comparison only. With `root`, it learns that root of the
+    target in place of the recipe's transform.
+    """
+
+    tasks: ClassVar[tuple[Task, ...]] = "regression", "classification"
     is_linear: ClassVar[bool] = False
     predicts: ClassVar[bool] = True
-    """Whether its first output is a prediction. If not, it only feeds other models."""
+    """Whether its first outputs are a prediction. If not, it only feeds other models."""
+
+    kind: str
+    blend: bool = True
+    root: float | None = Field(None, ge=1)
+
+    @property
+    def is_blended(self) -> bool:
+        return self.predicts and self.blend
+
+    def recoding(self, target: Target) -> Root | None:
+        return Root(target, self.root) if self.root and isinstance(target, NumberTarget) else None
+
+    def open(self, place: Place, target: Target) -> Fitted:
+        """A stored copy, predicting on the scale that all the models share."""
+        fitted, root = self.load(place, target), self.recoding(target)
+        return (lambda views: root.back(fitted(views))) if root and self.predicts else fitted
 
     @property
     def reads(self) -> list[str]:
@@ -105,7 +137,7 @@ class Model(Inputs):
         """Store a fitted copy for each problem. They come together so as to share the work."""
 
     @abstractmethod
-    def load(self, place: Place) -> Fitted: ...
+    def load(self, place: Place, target: Target) -> Fitted: ...
 
     def memory(self, widths: Mapping[str, int]) -> int:
         """The bytes that one of its tasks holds, besides a block."""

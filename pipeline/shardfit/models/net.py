@@ -13,6 +13,7 @@ from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Inputs, Model, Problem, Training, refuse_if_diverged
 from shardfit.models.net_layers import Layers
 from shardfit.models.net_member import Member, Pace, predict_stored
+from shardfit.prepare.target import Target
 from shardfit.settings import OneOrMore
 from shardfit.storage import Place
 from shardfit_cluster import report_done, report_loss, stop_if_cancelled
@@ -36,16 +37,13 @@ class Net(Model):
     sparse_rate: PositiveFloat = 0.12
     dense_rate: PositiveFloat = 3e-3
     huber: PositiveFloat = 0.7
+    dropout: float = Field(0.0, ge=0, lt=1)
     shards: PositiveInt = 1
     average_every: PositiveInt = 1
 
     @property
     def reads(self) -> list[str]:
         return list(dict.fromkeys(name for each in (self, *self.variants) for name in each.inputs))
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return *self.hidden, 1
 
     def inputs_of(self, member: int) -> Inputs:
         return (self, *self.variants)[member % (1 + len(self.variants))]
@@ -57,8 +55,9 @@ class Net(Model):
         return per_weight * self.hidden[0] * columns
 
     def fit(self, problems: Sequence[Problem], training: Training) -> None:
+        outputs = training.target.outputs
         courses = [
-            _Course(self, problem, member, training.name, training.seed, training.widths)
+            _Course(self, problem, member, training.name, training.seed, training.widths, outputs)
             for problem in problems
             for member in range(self.members)
         ]
@@ -79,9 +78,9 @@ class Net(Model):
             for turn in turns:
                 turn.folder(number - 1).remove()
 
-    def load(self, place: Place) -> Fitted:
+    def load(self, place: Place, target: Target) -> Fitted:
         stored = [_member_file(place, member).read_arrays() for member in range(self.members)]
-        layers = [Layers(self.sizes, arrays["dense"]) for arrays in stored]
+        layers = [Layers((*self.hidden, target.outputs), arrays["dense"]) for arrays in stored]
 
         def predict(views: Views) -> Matrix:
             outputs = [
@@ -104,6 +103,7 @@ class _Course:
     name: str
     seed: int
     widths: Mapping[str, int]
+    outputs: int
 
     @property
     def rounds(self) -> int:
@@ -121,18 +121,18 @@ class _Course:
 
     def start(self) -> Member:
         columns = self.net.inputs_of(self.member).width(self.widths)
-        return Member(columns, self.net.sizes, self.random(1))
+        return Member(columns, (*self.net.hidden, self.outputs), self.random(1))
 
     def teach(self, member: Member, lessons: Sequence[tuple[int, Block]]) -> None:
         net, rows = self.net, self.problem.rows
         batch = int(np.clip(rows // net.shards // _STEPS_PER_EPOCH, *_BATCH_ROWS))
         total_rows = ceil(rows * net.epochs / net.shards)
-        pace = Pace(net.sparse_rate, net.dense_rate, net.huber, batch, total_rows)
+        pace = Pace(net.sparse_rate, net.dense_rate, net.huber, net.dropout, batch, total_rows)
         for done, (number, block) in enumerate(lessons, 1):
             stop_if_cancelled()
-            views, target = block.load()
+            views, target, weights = block.load()
             inputs = net.inputs_of(self.member).select_scaled(views)
-            loss = member.learn(inputs, target, pace, self.random(2, number))
+            loss = member.learn(inputs, target, weights, pace, self.random(2, number))
             report_done(done / len(lessons))
             if self.problem.is_first and self.member == 0:
                 report_loss(self.name, (number + 1) / len(self.problem.blocks), loss)

@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from shardfit.jit import Floats, Matrix, OutFloats, kernel
 from shardfit.jit import Float as Scalar
+from shardfit.jit import Floats, Matrix, OutFloats, kernel
 
 _FIRST_BIAS = 0.01  # the sparse layer starts at zero, and its units must start alive
 _MOMENTUM, _MEMORY, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-6)
@@ -34,21 +34,31 @@ class Layers:
             gain = 1 if weights is self.weights[-1] else 2
             weights[:] = random.normal(0, np.sqrt(gain / len(weights)), weights.shape)
 
-    def forward(self, sparse_sums: Matrix) -> list[Matrix]:
-        """Every layer's activations; the last are the outputs."""
+    def forward(self, sparse_sums: Matrix, kept: Matrix | None = None) -> list[Matrix]:
+        """Every layer's activations; the last are the outputs. `kept` is dropout's factors."""
         activations = [sparse_sums + self.first_bias]
+        if kept is not None:
+            activations[0] *= kept
         for weights, bias in zip(self.weights, self.biases, strict=True):
             rectified = np.maximum(activations[-1], 0, out=activations[-1])
             activations.append(rectified @ weights + bias)
         return activations
 
-    def backward(self, activations: list[Matrix], slopes: Matrix, gradient: "Layers") -> Matrix:
-        """Fill `gradient` from the loss's slopes at the outputs; return those at the sparse sums."""
+    def backward(
+        self,
+        activations: list[Matrix],
+        slopes: Matrix,
+        gradient: "Layers",
+        kept: Matrix | None = None,
+    ) -> Matrix:
+        """Fill `gradient` from the slopes at the outputs; return those at the sparse sums."""
         for layer in reversed(range(len(self.weights))):
             np.matmul(activations[layer].T, slopes, out=gradient.weights[layer])
             slopes.sum(axis=0, out=gradient.biases[layer][0])
             slopes = slopes @ self.weights[layer].T
             slopes *= activations[layer] > 0
+        if kept is not None:
+            slopes *= kept
         slopes.sum(axis=0, out=gradient.first_bias[0])
         return slopes
 

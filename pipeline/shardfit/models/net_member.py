@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shardfit.features.sparse import Sparse, split_by_view
-from shardfit.jit import Floats
+from shardfit.jit import Floats, Matrix
+from shardfit.models.losses import softmax
 from shardfit.models.net_layers import Layers, adam_step
 from shardfit.models.products import aligned_zeros, descend, gather
 from shardfit.storage import Arrays
@@ -23,6 +24,7 @@ class Pace:
     sparse_rate: float
     dense_rate: float
     huber: float
+    dropout: float
     batch_rows: int
     total_rows: int
 
@@ -42,9 +44,14 @@ class Member:
         }
 
     def learn(
-        self, views: Sequence[Sparse], target: Floats, pace: Pace, random: np.random.Generator
+        self,
+        views: Sequence[Sparse],
+        target: Floats,
+        weights: Floats,
+        pace: Pace,
+        random: np.random.Generator,
     ) -> float:
-        """Pass over a block once, and return the mean squared error met on the way.
+        """Pass over a block once, and return the mean squared error or log loss met on the way.
 
         A block's rows are already in random order, so a batch is a slice and nothing is copied.
         """
@@ -53,16 +60,21 @@ class Member:
         tables, histories = (split_by_view(self.state[n], views) for n in ("table", "history"))
         inputs = list(zip(views, tables, histories, strict=True))
         steps, rows_seen = self.state["steps_and_rows"].tolist()
-        squared_error = 0.0
+        total_loss = 0.0
         for start, stop in _batches(len(target), pace.batch_rows, random):
             sums = np.zeros((stop - start, width), np.float32)
             for view, table, _ in inputs:
                 add_rows(view.starts[start : stop + 1], view.columns, view.values, table, sums)
-            activations = self.layers.forward(sums)
-            errors = activations[-1] - target[start:stop, None]
-            squared_error += float(np.vdot(errors, errors))
-            slopes = errors.clip(-pace.huber, pace.huber)
-            slopes = self.layers.backward(activations, slopes, self._gradient)
+            kept: np.ndarray | None = None
+            if pace.dropout:
+                kept = (random.random(sums.shape, "f4") > pace.dropout) / np.float32(
+                    1 - pace.dropout
+                )
+            activations = self.layers.forward(sums, kept)
+            loss, slopes = _loss_and_slopes(activations[-1], target[start:stop], pace.huber)
+            total_loss += loss
+            slopes *= weights[start:stop, None]
+            slopes = self.layers.backward(activations, slopes, self._gradient, kept)
 
             share = min(1.0, max(0.01, 2 * (1 - rows_seen / pace.total_rows)))
             steps, rows_seen = steps + 1, rows_seen + stop - start
@@ -73,7 +85,7 @@ class Member:
             moments, rate = self.state["moments"], share * pace.dense_rate
             adam_step(self.layers.flat, self._gradient.flat, moments, rate, steps)
         self.state["steps_and_rows"][:] = steps, rows_seen
-        return squared_error / len(target)
+        return total_loss / len(target)
 
     def restore(self, state: Arrays) -> None:
         for name, array in self.state.items():
@@ -86,9 +98,8 @@ class Member:
         divide a rare word's one update by the number of shards.
         """
         table, history = self.state["table"], self.state["history"]
-        learned, copies = np.zeros_like(history), 0
-        for shard in shards:
-            copies += 1
+        learned = np.zeros_like(history)
+        for copies, shard in enumerate(shards, 1):
             for name in ("dense", "moments", "steps_and_rows"):
                 self.state[name] += (shard[name] - self.state[name]) / copies
             gained = shard["history"] - history
@@ -99,7 +110,7 @@ class Member:
         history += learned
 
     def stored(self) -> Arrays:
-        """What predicting needs. A byte per sparse weight is exact enough, and a quarter the size."""
+        """What predicting needs. A byte for each sparse weight is exact enough."""
         table = self.state["table"]
         quantised, steps = np.empty(table.shape, np.int8), np.empty(len(table), np.float32)
         for rows in _slices(len(table)):
@@ -116,7 +127,19 @@ def predict_stored(stored: Arrays, layers: Layers, views: Sequence[Sparse]) -> n
     for view, table, step in zip(views, tables, steps, strict=True):
         values = view.values * step.take(view.columns)
         gather(width, quantised=True)(view.starts, view.columns, values, table, sums)
-    return layers.forward(sums)[-1]
+    outputs = layers.forward(sums)[-1]
+    return outputs if outputs.shape[1] == 1 else softmax(outputs)
+
+
+def _loss_and_slopes(outputs: Matrix, target: Floats, huber: float) -> tuple[float, Matrix]:
+    """One output is a number, under Huber's loss; more are classes, under softmax."""
+    if outputs.shape[1] == 1:
+        errors = outputs - target[:, None]
+        return float(np.vdot(errors, errors)), errors.clip(-huber, huber)
+    slopes, true_classes = softmax(outputs), (np.arange(len(target)), target.astype(int))
+    loss = -float(np.log(slopes[true_classes] + 1e-15).sum())
+    slopes[true_classes] -= 1
+    return loss, slopes
 
 
 def _batches(rows: int, size: int, random: np.random.Generator) -> list[tuple[int, int]]:

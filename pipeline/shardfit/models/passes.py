@@ -13,7 +13,7 @@ from math import ceil
 import numpy as np
 
 from shardfit.features.blocks import Block, Views
-from shardfit.jit import Floats
+from shardfit.jit import Floats, Matrix
 from shardfit.models.model import Problem, Training
 from shardfit.storage import Arrays, Place
 from shardfit_cluster import report_loss, stop_if_cancelled
@@ -23,8 +23,8 @@ _ONE_TASK_BLOCKS = 10
 _BLOCKS_PER_TASK = 12
 _TASKS_AT_A_TIME = 4
 
-Blocks = Iterator[tuple[Views, Floats, Floats]]
-"""Each block's views and target, and a 1 for each lane whose problem includes it, else 0."""
+Blocks = Iterator[tuple[Views, Floats, Matrix]]
+"""Each block's views and target, and its rows' weights in each problem, 0 if left out."""
 Sum = Callable[[Blocks, Arrays], Arrays]
 _Group = list[tuple[Block, Floats]]
 
@@ -37,10 +37,6 @@ class Passes:
     problems: Sequence[Problem]
     training: Training | None
     memory: int
-
-    @property
-    def rows(self) -> np.ndarray:
-        return np.array([problem.rows for problem in self.problems], np.float32)
 
     def total(self, function: Sum, given: Arrays | None = None) -> Arrays:
         """The sum of `function(blocks, given)` over all the blocks."""
@@ -66,10 +62,14 @@ class Passes:
 
 
 def fit_in_lanes(
-    fit: Callable[[Passes], None], problems: Sequence[Problem], training: Training, memory: int
+    fit: Callable[[Passes], None],
+    problems: Sequence[Problem],
+    training: Training,
+    memory: int,
+    lanes_each: int = 1,
 ) -> None:
     """Call `fit` for a few problems at a time: here, or in a task where their blocks are few."""
-    lanes = ceil(len(problems) / ceil(len(problems) / _MOST_LANES))
+    lanes = ceil(len(problems) / ceil(len(problems) / max(1, _MOST_LANES // lanes_each)))
     shared = [problems[start : start + lanes] for start in range(0, len(problems), lanes)]
     passes = partial(Passes, training.name, memory=memory)
     small = [passes(some, None) for some in shared if len(_groups(some)) == 1]
@@ -93,7 +93,8 @@ def _groups(problems: Sequence[Problem]) -> list[_Group]:
 def _load(group: _Group) -> Blocks:
     for block, mask in group:
         stop_if_cancelled()
-        yield *block.load(), mask
+        views, target, weights = block.load()
+        yield views, target, weights[:, None] * mask
 
 
 def _sum_group(numbered: tuple[int, _Group], function: Sum, folder: Place) -> Place:

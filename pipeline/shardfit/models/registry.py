@@ -6,10 +6,11 @@ from pydantic import Field
 
 from shardfit.models.encodings import CategoryEncoding, TermEncoding
 from shardfit.models.net import Net
-from shardfit.models.ridge import Ridge
+from shardfit.models.penalised import Logistic, Ridge, Svm, Svr
 from shardfit.models.sgd import Sgd
 from shardfit.models.trees import Trees
 
 AnyModel = Annotated[
-    Ridge | Sgd | Net | Trees | CategoryEncoding | TermEncoding, Field(discriminator="kind")
+    Ridge | Svr | Logistic | Svm | Sgd | Net | Trees | CategoryEncoding | TermEncoding,
+    Field(discriminator="kind"),
 ]

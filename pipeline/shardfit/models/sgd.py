@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from shardfit.metrics import Task
 from shardfit.models.linear import Linear
 from shardfit.models.model import Problem, Training
 
 
 class Sgd(Linear):
     """scikit-learn's averaged `SGDRegressor`, shown one block at a time through dask-ml."""
+
+    tasks: ClassVar[tuple[Task, ...]] = ("regression",)
 
     kind: Literal["sgd"]
     loss: Literal[

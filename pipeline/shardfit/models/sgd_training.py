@@ -34,24 +34,22 @@ class BlockRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, positions: np.ndarray, y: object = None) -> Self:
         self.regressor_ = clone(self.regressor)
-        for matrix, target in map(self._load, positions[:, 0]):
-            self.regressor_.partial_fit(matrix, target)
-        return self
+        return self.partial_fit(positions)
 
     def partial_fit(self, positions: np.ndarray, y: object = None) -> Self:
         if not hasattr(self, "regressor_"):
             return self.fit(positions)
-        for matrix, target in map(self._load, positions[:, 0]):
-            self.regressor_.partial_fit(matrix, target)
+        for matrix, target, weights in map(self._load, positions[:, 0]):
+            self.regressor_.partial_fit(matrix, target, weights)
         return self
 
     def predict(self, positions: np.ndarray) -> np.ndarray:
         loaded = map(self._load, positions[:, 0])
-        return np.array([np.mean((self.regressor_.predict(x) - y) ** 2) for x, y in loaded])
+        return np.array([np.mean(w * (self.regressor_.predict(x) - y) ** 2) for x, y, w in loaded])
 
-    def _load(self, position: int) -> tuple[Any, np.ndarray]:
-        views, target = self.blocks[position].load()
-        return side_by_side(self.inputs.select_scaled(views)), target
+    def _load(self, position: int) -> tuple[Any, np.ndarray, np.ndarray]:
+        views, target, weights = self.blocks[position].load()
+        return side_by_side(self.inputs.select_scaled(views)), target.copy(), weights.copy()
 
 
 def fit_sgd(model: "Sgd", problem: Problem, training: Training) -> None:

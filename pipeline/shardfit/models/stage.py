@@ -7,27 +7,24 @@ that saw it.
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from shardfit.cache import Stored
 from shardfit.features.blocks import Block, write_views
 from shardfit.features.sparse import Sparse
 from shardfit.features.stage import identity_file, stored_blocks
-from shardfit.metrics import METRICS
-from shardfit.models.held_out import predictions_file, write_predictions
+from shardfit.jit import Matrix
+from shardfit.metrics import METRICS, Numbers
+from shardfit.models.held_out import HeldOut, predictions_file
 from shardfit.models.model import Model, Problem, Training
 from shardfit.prepare.stage import Prepared
-from shardfit.prepare.target import Target
 from shardfit.storage import Place
-from shardfit.tables.columns import ID, TARGET
-from shardfit.tables.ingest import ROW
 
 _BLOCKS_PER_TASK = 4
-_NAMES = {ROW: "row", ID: "id", TARGET: "target"}
 
 
 @dataclass(frozen=True)
@@ -41,86 +38,89 @@ class Trained:
     curve: list[tuple[float, float]]
 
 
-def fitted_folder(place: Place, split: int) -> Place:
-    return place / "fitted" / f"split-{split}"
+class _Unseen(NamedTuple):
+    """Blocks of a split, and the fitted copy that hasn't seen them."""
 
-
-def train_model(
-    model: Model,
-    training: Training,
-    prepared: Prepared,
-    features: Place,
-    inputs: Mapping[str, Stored[Trained]],
-    metric: str,
-    is_stacked_on: bool,
-    place: Place,
-) -> Trained:
-    started = time.perf_counter()
-    problems: list[Problem] = []
-    tasks: list[tuple[Place, int, Sequence[Block]]] = []
-    for split in prepared.splits:
-        by_fold: dict[int, list[Block]] = defaultdict(list)
-        for block in stored_blocks(prepared, features):
-            stacked = [_outputs_file(each.place, split, block) for each in inputs.values()]
-            by_fold[block.fold].append(replace(block, files=(*block.files, *stacked)))
-        for fold in [split, *(by_fold.keys() - {split} if is_stacked_on else ())]:
-            seen = tuple(b for f in sorted(by_fold.keys() - {split, fold}) for b in by_fold[f])
-            inner = training.scratch / f"split-{split}-without-{fold}"
-            folder = fitted_folder(place, split) if fold == split else inner
-            problems.append(Problem(seen, folder, is_first=not problems))
-            size = _BLOCKS_PER_TASK if fold != split else 1
-            unseen = by_fold[fold]
-            tasks += [(folder, split, unseen[at : at + size]) for at in range(0, len(unseen), size)]
-    model.fit(problems, training)
-
-    predictor = _Predictor(
-        training.name, model, prepared.target, metric, is_stacked_on, features, place
-    )
-    results = training.cluster.map(f"predict {training.name}", predictor, tasks)
-    held_out = sum(block.rows for block in prepared.blocks if block.fold in prepared.splits)
-    total = sum(loss for loss, _ in results)
-    return Trained(
-        METRICS[metric].score(total, held_out) if model.predicts else None,
-        time.perf_counter() - started,
-        results[0][1],
-        training.notes,
-        sorted(training.progress.curves.get(training.name, [])),
-    )
+    fitted: Place
+    split: int
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
-class _Predictor:
-    """Applies a fitted copy to blocks that it hasn't seen."""
+class ModelStage:
+    """`features` and `inputs` are the folders of the stages that the model reads."""
 
     name: str
     model: Model
-    target: Target
     metric: str
     is_stacked_on: bool
+    prepared: Prepared
     features: Place
+    inputs: Sequence[Place]
     place: Place
 
-    def __call__(self, task: tuple[Place, int, Sequence[Block]]) -> tuple[float, int]:
-        """The total loss on held-out rows, and how many outputs the model has."""
-        folder, split, blocks = task
-        fitted, loss = self.model.load(folder), 0.0
-        for block in blocks:
-            outputs = fitted(block.load()[0])
+    def run(self, training: Training) -> Trained:
+        started = time.perf_counter()
+        problems, unseen = self._plan(training.scratch)
+        self.model.fit(problems, training)
+        results = training.cluster.map(f"predict {self.name}", self._predict, unseen)
+        totals = [each for found, _ in results for each in found]
+        return Trained(
+            METRICS[self.metric].score(np.sum(totals, axis=0)) if self.model.predicts else None,
+            time.perf_counter() - started,
+            results[0][1],
+            training.notes,
+            sorted(training.progress.curves.get(self.name, [])),
+        )
+
+    def _plan(self, scratch: Place) -> tuple[list[Problem], list[_Unseen]]:
+        problems: list[Problem] = []
+        unseen: list[_Unseen] = []
+        for split in self.prepared.splits:
+            by_fold = self._blocks_by_fold(split)
+            for fold in [split, *(sorted(by_fold.keys() - {split}) if self.is_stacked_on else ())]:
+                seen = [b for f in sorted(by_fold.keys() - {split, fold}) for b in by_fold[f]]
+                if fold == split:
+                    folder, size = self.place / "fitted" / f"split-{split}", 1
+                else:
+                    folder, size = scratch / f"split-{split}-without-{fold}", _BLOCKS_PER_TASK
+                problems.append(Problem(tuple(seen), folder, is_first=not problems))
+                blocks = by_fold[fold]
+                starts = range(0, len(blocks), size)
+                unseen += [_Unseen(folder, split, blocks[at : at + size]) for at in starts]
+        return problems, unseen
+
+    def _blocks_by_fold(self, split: int) -> dict[int, list[Block]]:
+        by_fold = defaultdict(list)
+        recode = self.model.recoding(self.prepared.target)
+        for block in stored_blocks(self.prepared, self.features):
+            stacked = [_outputs_file(place, split, block) for place in self.inputs]
+            by_fold[block.fold].append(
+                replace(block, files=(*block.files, *stacked), recode=recode)
+            )
+        return by_fold
+
+    def _predict(self, unseen: _Unseen) -> tuple[list[Numbers], int]:
+        """The metric's totals on each held-out block, and how many outputs the model has."""
+        fitted = self.model.open(unseen.fitted, self.prepared.target)
+        totals = []
+        for block in unseen.blocks:
+            outputs = fitted(block.load().views)
             if self.is_stacked_on:
                 views = {self.name: Sparse.from_dense(outputs)}
-                write_views(_outputs_file(self.place, split, block), views)
-            if block.fold == split and self.model.predicts:
-                loss += self._persist(block, self.target.decode(outputs[:, 0]))
-        return loss, outputs.shape[1]
+                write_views(_outputs_file(self.place, unseen.split, block), views)
+            if block.fold == unseen.split and self.model.predicts:
+                totals.append(self._persist(block, outputs))
+        return totals, outputs.shape[1]
 
-    def _persist(self, block: Block, predicted: np.ndarray) -> float:
+    def _persist(self, block: Block, outputs: Matrix) -> Numbers:
+        target = self.prepared.target
         rows = identity_file(self.features, block.number).read_table()
-        table = pa.table(
-            {_NAMES[name]: rows[name] for name in rows.column_names}
-            | {"fold": np.full(len(rows), block.fold, np.int32), "prediction": predicted}
-        )
-        write_predictions(predictions_file(self.place, block.number), table)
-        return METRICS[self.metric].total(rows[TARGET].to_numpy(), predicted)
+        rows = rows.rename_columns([name.removeprefix("_") for name in rows.column_names])
+        rows = rows.append_column("fold", pa.array(np.full(len(rows), block.fold, np.int32)))
+        held = HeldOut(rows, target.decode(outputs[:, : target.outputs]), target)
+        held.write(predictions_file(self.place, block.number))
+        return held.totals(METRICS[self.metric])
 
 
 def _outputs_file(place: Place, split: int, block: Block) -> Place:

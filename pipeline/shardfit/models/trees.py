@@ -10,6 +10,7 @@ from shardfit.features.blocks import Views
 from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Model, Problem, Training
+from shardfit.prepare.target import Target
 from shardfit.storage import Place
 
 FILE = "booster.ubj"
@@ -28,6 +29,11 @@ class Trees(Model):
     min_leaf_rows: float = Field(30, ge=0)
     column_share: Share = 0.4
     row_share: Share = 1.0
+    l2: float = Field(1.0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Added to the recipe's seed, to tell apart models that are otherwise alike."""
+    patience: PositiveInt | None = None
+    """With it, `rounds` is a ceiling: a trial finds where more stop helping an inner fold."""
     bins: int = Field(64, ge=2, le=1024)
     one_task_rows: int = Field(50_000, ge=0)
     """Up to this many rows, one worker trains faster than all of them together."""
@@ -38,13 +44,15 @@ class Trees(Model):
 
         fit_trees(self, problems, training)
 
-    def load(self, place: Place) -> Fitted:
+    def load(self, place: Place, target: Target) -> Fitted:
         import xgboost
 
         booster = xgboost.Booster({"nthread": 1}, model_file=bytearray((place / FILE).read_bytes()))
 
         def predict(views: Views) -> Matrix:
-            return np.reshape(booster.inplace_predict(self.matrix(views)), (-1, 1))
+            outputs = booster.inplace_predict(self.matrix(views))
+            outputs = np.reshape(outputs, (len(outputs), -1))
+            return np.hstack([1 - outputs, outputs]) if target.outputs == 2 else outputs
 
         return predict
 
@@ -59,16 +67,21 @@ class Trees(Model):
             return side_by_side(inputs)
         return np.hstack([_dense(view) for view in inputs])
 
-    def parameters(self, seed: int) -> dict[str, Any]:
-        return {
+    def parameters(self, seed: int, target: Target) -> dict[str, Any]:
+        objective: dict[str, Any] = {"base_score": 0.0}
+        if target.outputs == 2:
+            objective = {"objective": "binary:logistic", "base_score": target.baseline[1]}
+        elif target.outputs > 2:
+            objective = {"objective": "multi:softprob", "num_class": target.outputs}
+        return objective | {
             "max_depth": self.depth,
             "eta": self.rate,
             "min_child_weight": self.min_leaf_rows,
             "colsample_bynode": self.column_share,
             "subsample": self.row_share,
             "max_bin": self.bins,
-            "base_score": 0.0,
-            "seed": seed,
+            "lambda": self.l2,
+            "seed": seed + self.seed,
         }
 
 

@@ -1,18 +1,20 @@
 """Training XGBoost: in one task where the rows are few, else across the workers."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, cycle
+from math import ceil
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xgboost
 import xgboost.dask
-from dask import delayed
-from distributed.comm import get_address_host
+from dask.delayed import delayed
+from distributed.comm.addressing import get_address_host
 from scipy import sparse
 
 from shardfit.features.blocks import Block
@@ -24,6 +26,9 @@ from shardfit_cluster import report_loss, stop_if_cancelled
 
 _USABLE_SHARE = 0.6  # Dask spills a worker's results to disk past this share of its limit
 _BYTES_PER_ROW = 60  # gradients, predictions and row positions
+_COLUMNS = "target", "weights"
+_ROWS_TO_STOP_BY = 100_000
+_MORE_FOR_MORE_ROWS = 1.15  # the fit that follows a trial has a fold more to learn from
 _CHECKPOINT_SECONDS = 5
 _REPORT_ROUNDS = 10
 _TIMEOUT_SECONDS = 120  # XGBoost would wait half an hour for a stalled worker
@@ -38,23 +43,72 @@ def fit_trees(model: Trees, problems: Sequence[Problem], training: Training) -> 
         else np.inf
         for worker in training.cluster.workers
     ]
-    rows_per_worker = min(rooms) / row_bytes
-    small = [p for p in problems if p.rows <= min(model.one_task_rows, rows_per_worker)]
-    memory = int(max((problem.rows for problem in small), default=0) * row_bytes)
-    training.cluster.map(
-        training.name, _fit_alone, small, model, training.name, training.seed, memory=memory
-    )
-    for number, problem in enumerate(problems):
-        if problem not in small:
-            sampled = _sample(problem, rows_per_worker * len(rooms))
-            if sampled.rows < problem.rows and problem.is_first:
-                training.notes.append(
-                    f"{training.name} trained on {sampled.rows:,} of {problem.rows:,} rows, "
-                    "as many as fit in the workers' memory."
-                )
-            checkpoint = training.scratch / f"checkpoint-{number}.ubj"
-            fit = partial(_fit_across, model, sampled, sample[:0], checkpoint, training)
-            training.cluster.collective(fit)
+    fitter = _Fitter(model, training, sample[:0], row_bytes, min(rooms), len(rooms))
+    plans = [_Plan(problem, model.rounds) for problem in problems]
+    if model.patience:
+        trials = [p.trial(training.scratch / f"trial-{at}") for at, p in enumerate(problems)]
+        best = fitter.fit([_Plan(trial, model.rounds, unseen) for trial, unseen in trials])
+        plans = [
+            _Plan(problem, min(model.rounds, ceil(rounds * _MORE_FOR_MORE_ROWS)))
+            for problem, rounds in zip(problems, best, strict=True)
+        ]
+    fitter.fit(plans)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """With `unseen`, training stops when the loss on those rows has stopped falling."""
+
+    problem: Problem
+    rounds: int
+    unseen: Problem | None = None
+
+    def options(self, model: Trees, trained_on: Any, matrix_of: Callable[[Problem], Any]) -> Any:
+        watched = [(trained_on, "train")] if self.problem.is_first else []
+        if self.unseen:
+            watched = [(matrix_of(_sample(self.unseen, _ROWS_TO_STOP_BY)), "unseen")]
+        patience = model.patience if self.unseen else None
+        return {"evals": watched, "early_stopping_rounds": patience, "verbose_eval": False}
+
+    def finish(self, booster: Any) -> int:
+        """Store the booster, or just say how many of a trial's rounds helped."""
+        if self.unseen:
+            return int(booster.best_iteration) + 1
+        (self.problem.place / FILE).write_bytes(bytes(booster.save_raw()))
+        return self.rounds
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """`room` is the bytes that each of the `workers` has for its rows."""
+
+    model: Trees
+    training: Training
+    no_rows: Any
+    row_bytes: float
+    room: float
+    workers: int
+
+    def fit(self, plans: list[_Plan]) -> list[int]:
+        model, training = self.model, self.training
+        rows_per_worker = self.room / self.row_bytes
+        small = [p for p in plans if p.problem.rows <= min(model.one_task_rows, rows_per_worker)]
+        memory = int(max((plan.problem.rows for plan in small), default=0) * self.row_bytes)
+        settings = model, model.parameters(training.seed, training.target), training.name
+        alone = training.cluster.map(training.name, _fit_alone, small, *settings, memory=memory)
+        rounds = dict(zip(small, alone, strict=True))
+        for plan in plans:
+            if plan not in rounds:
+                sampled = _sample(plan.problem, rows_per_worker * self.workers)
+                if sampled.rows < plan.problem.rows and sampled.is_first:
+                    training.notes.append(
+                        f"{training.name} trained on {sampled.rows:,} of {plan.problem.rows:,} "
+                        "rows, as many as fit in the workers' memory."
+                    )
+                checkpoint = training.scratch / f"checkpoint-{uuid.uuid4().hex}.ubj"
+                across = model, replace(plan, problem=sampled), self.no_rows, checkpoint, training
+                rounds[plan] = training.cluster.collective(partial(_fit_across, *across))
+        return [rounds[plan] for plan in plans]
 
 
 def _training_bytes(matrix: Any) -> int:
@@ -74,65 +128,74 @@ def _matrix(block: Block, model: Trees) -> Any:
     return model.matrix(block.load()[0])
 
 
-def _target(block: Block) -> np.ndarray:
-    return block.load()[1].copy()
+def _column(block: Block, name: str) -> np.ndarray:
+    return np.array(getattr(block.load(), name))
 
 
-def _fit_alone(problem: Problem, model: Trees, name: str, seed: int) -> None:
-    matrices = [_matrix(block, model) for block in problem.blocks]
-    stack = sparse.vstack if sparse.issparse(matrices[0]) else np.vstack
-    target = np.concatenate([_target(block) for block in problem.blocks])
-    matrix = xgboost.QuantileDMatrix(stack(matrices), target, max_bin=model.bins, nthread=1)
+def _fit_alone(plan: _Plan, model: Trees, parameters: dict[str, Any], name: str) -> int:
+    def matrix_of(problem: Problem, like: Any = None) -> Any:
+        matrices = [_matrix(block, model) for block in problem.blocks]
+        stack = sparse.vstack if sparse.issparse(matrices[0]) else np.vstack
+        target, weights = (
+            np.concatenate([_column(b, n) for b in problem.blocks]) for n in _COLUMNS
+        )
+        return xgboost.QuantileDMatrix(
+            stack(matrices), target, weight=weights, max_bin=model.bins, nthread=1, ref=like
+        )
+
+    matrix = matrix_of(plan.problem)
     booster = xgboost.train(
-        model.parameters(seed) | {"nthread": 1},
+        parameters | {"nthread": 1},
         matrix,
-        model.rounds,
-        evals=[(matrix, "train")] if problem.is_first else [],
-        verbose_eval=False,
+        plan.rounds,
         callbacks=[_Watch(name, None)],
+        **plan.options(model, matrix, partial(matrix_of, like=matrix)),
     )
-    (problem.place / FILE).write_bytes(bytes(booster.save_raw()))
+    return plan.finish(booster)
 
 
 def _fit_across(
     model: Trees,
-    problem: Problem,
+    plan: _Plan,
     no_rows: Any,
     checkpoint: Place,
     training: Training,
     addresses: list[str],
-) -> None:
+) -> int:
     """Load the blocks evenly onto the workers, and go on from the checkpoint if there is one."""
     client, booster, done = training.cluster.client, None, 0
     if checkpoint.exists():
         booster = xgboost.Booster(model_file=bytearray(checkpoint.read_bytes()))
         done = booster.num_boosted_rounds()
         training.progress.note(f"{training.name}: going on from round {done}")
-    matrices, targets = [], []
-    for block, address in zip(problem.blocks, cycle(addresses)):
-        submit = partial(client.submit, workers=[address], pure=False)
-        shape = block.rows, no_rows.shape[1]
-        matrices.append(
-            da.from_delayed(delayed(submit(_matrix, block, model)), shape, meta=no_rows)
+
+    def matrix_of(problem: Problem, like: Any = None) -> Any:
+        parts = []
+        for block, address in zip(problem.blocks, cycle(addresses)):
+            submit = partial(client.submit, workers=[address], pure=False)
+            shape = block.rows, no_rows.shape[1]
+            matrix = da.from_delayed(delayed(submit(_matrix, block, model)), shape, meta=no_rows)
+            columns = (delayed(submit(_column, block, name)) for name in _COLUMNS)
+            parts.append([matrix, *(da.from_delayed(c, shape[:1], np.float32) for c in columns)])
+        rows, target, weights = map(da.concatenate, zip(*parts, strict=True))
+        return xgboost.dask.DaskQuantileDMatrix(
+            client, rows, target, weight=weights, max_bin=model.bins, ref=like
         )
-        targets.append(da.from_delayed(delayed(submit(_target, block)), shape[:1], np.float32))
-    matrix = xgboost.dask.DaskQuantileDMatrix(
-        client, da.concatenate(matrices), da.concatenate(targets), max_bin=model.bins
-    )
+
+    matrix = matrix_of(plan.problem)
     # Left to itself, the tracker takes the machine's outward address, even on a local cluster.
     tracker_host = get_address_host(client.scheduler_info()["address"]).strip("[]")
     trained = xgboost.dask.train(
         client,
-        model.parameters(training.seed),
+        model.parameters(training.seed, training.target),
         matrix,
-        model.rounds - done,
-        evals=[(matrix, "train")] if problem.is_first else [],
-        verbose_eval=False,
+        plan.rounds - done,
         xgb_model=booster,
-        callbacks=[_Watch(training.name, checkpoint)],
+        callbacks=[_Watch(training.name, None if plan.unseen else checkpoint)],
         coll_cfg=xgboost.collective.Config(timeout=_TIMEOUT_SECONDS, tracker_host_ip=tracker_host),
+        **plan.options(model, matrix, partial(matrix_of, like=matrix)),
     )
-    (problem.place / FILE).write_bytes(bytes(trained["booster"].save_raw()))
+    return plan.finish(trained["booster"])
 
 
 class _Watch(xgboost.callback.TrainingCallback):
@@ -152,8 +215,8 @@ class _Watch(xgboost.callback.TrainingCallback):
         rounds = model.num_boosted_rounds()
         if rounds % _REPORT_ROUNDS or xgboost.collective.get_rank() != 0:
             return False
-        if evals_log:
-            report_loss(self._name, rounds, evals_log["train"]["rmse"][-1] ** 2)
+        for metric, losses in evals_log.get("train", {}).items():
+            report_loss(self._name, rounds, losses[-1] ** (2 if metric == "rmse" else 1))
         if self._checkpoint and time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
             self._checkpoint.write_bytes(bytes(model.save_raw()))
             self._saved = time.monotonic()

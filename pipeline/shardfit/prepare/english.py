@@ -13,6 +13,8 @@ from shardfit.settings import OneOrMore
 _CONTRACTIONS = {
     r"\bwon['’]t": "will not",
     r"\bcan['’]t": "can not",
+    r"\bshan['’]t": "shall not",
+    r"\bain['’]t": "is not",
     r"\b(it|he|she|that|there|what|here|who)['’]s": r"\1 is",
     r"(\pL)n['’]t": r"\1 not",
     r"(\pL)['’]re": r"\1 are",

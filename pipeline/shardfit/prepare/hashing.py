@@ -22,10 +22,13 @@ def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Offsets, Bytes]
 
 def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:
     """Spread 64-bit numbers evenly over their range (the SplitMix64 finaliser)."""
-    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed: NDArray[Any] = numbers.astype(np.uint64) + np.uint64(
+        (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
+    )
     mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> 31)
+    mixed ^= mixed >> 31
+    return mixed
 
 
 def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Packed:

@@ -7,9 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardfit.errors import InputError
+from shardfit.prepare.step import with_columns
 from shardfit.recipe import Recipe
-from shardfit.tables.columns import ID, TARGET, TARGET_TEXT
+from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.ingest import ROW, Ingested, Source
+from shardfit.tables.values import BLANK, TEXT, as_category
 
 _MOST_UNUSABLE = 0.05
 
@@ -38,14 +40,18 @@ class Screened:
             file, line, _, reason = ingested.malformed[0]
             raise InputError(
                 f"{len(ingested.malformed):,} of {rows:,} rows are malformed, which is over "
-                f"{_MOST_UNUSABLE:.0%}. The first is {source.files[file].name}, line {line}: {reason}"
+                f"{_MOST_UNUSABLE:.0%}. The first is {source.files[file].name}, line {line}: "
+                f"{reason}"
             )
-        if self.first_unusable and self.unusable > _MOST_UNUSABLE * rows:
+        lost = self.unusable + len(ingested.malformed)
+        if self.first_unusable and lost > _MOST_UNUSABLE * rows:
             row, value, fault = self.first_unusable
+            also = ", or the row is malformed," if ingested.malformed else ""
             raise InputError(
-                f"{recipe.target!r} is unusable in {self.unusable:,} of {rows:,} rows, which is over "
-                f"{_MOST_UNUSABLE:.0%}. The first is {ingested.describe_row(row, source)}, where "
-                f"{value[:80]!r} is {fault}. Correct or remove those rows."
+                f"{recipe.target!r} is unusable{also} in {lost:,} of {rows:,} rows, which is over "
+                f"{_MOST_UNUSABLE:.0%}. It is first unusable in "
+                f"{ingested.describe_row(row, source)}, where {value[:80]!r} is {fault}. "
+                "Correct or remove those rows."
             )
         if self.filtered and not self.kept:
             raise InputError(f"No row of {source.name} meets {' and '.join(recipe.keep)}.")
@@ -53,24 +59,32 @@ class Screened:
             raise InputError(f"{source.name} has no rows.")
 
 
-def screen(table: pa.Table, recipe: Recipe) -> tuple[pa.Array, pa.Table, Screened]:
-    """Which rows to keep, the rows whose target is unusable with the reasons, and the counts."""
-    target = table[TARGET].to_numpy()
+def screen(table: pa.Table, recipe: Recipe) -> tuple[pa.Table, pa.Table, Screened]:
+    """The rows to keep, those that are unusable with the reasons, and the counts.
+
+    Kept rows have WEIGHT, and their class as TARGET where the job is to classify.
+    """
+    target = table[TARGET] if recipe.reads_target_as_number else as_category(table[TARGET_TEXT])
     wanted, wanted_target = np.ones(len(table), bool), np.ones(len(table), bool)
     for condition in recipe.conditions:
         if condition.column == recipe.target:
-            wanted_target &= np.asarray(condition.holds(table[TARGET]))
+            wanted_target &= np.asarray(condition.holds(target))
         else:
             wanted &= np.asarray(condition.holds(table[condition.column]))
-    negative = (target < 0) & (not recipe.takes_negative_targets)
-    unusable = wanted & (np.isnan(target) | negative)
+    weights = table[recipe.weight].to_numpy() if recipe.weight else np.ones(len(table))
+    numbers = np.asarray(target) if recipe.reads_target_as_number else np.zeros(len(table))
+    faults = {
+        "missing": np.asarray(pc.equal(pc.utf8_trim_whitespace(table[TARGET_TEXT]), BLANK)),
+        "not a number": np.isnan(numbers),
+        "negative": (numbers < 0) & (not recipe.takes_negative_targets),
+        f"beside a missing or negative {recipe.weight!r}": ~(weights >= 0),
+    }
+    unusable = wanted & np.any(list(faults.values()), axis=0)
     kept = wanted & wanted_target & ~unusable
 
-    identity = [name for name in (ROW, ID, TARGET_TEXT) if name in table.column_names]
-    aside = table.select(identity).filter(unusable)
-    blank = np.asarray(pc.equal(pc.utf8_trim_whitespace(aside[TARGET_TEXT]), ""))
-    faults = np.select([negative[unusable], blank], ["negative", "missing"], "not a number")
-    aside = aside.append_column("reason", pa.array(faults, pa.large_string()))
+    aside = table.select([ROW, TARGET_TEXT, *{ID} & {*table.column_names}]).filter(unusable)
+    reasons = np.select([rows[unusable] for rows in faults.values()], list(faults), "")
+    aside = aside.append_column("reason", pa.array(reasons, TEXT))
     first = aside.select([ROW, TARGET_TEXT, "reason"]).slice(0, 1).to_pylist()
     counts = Screened(
         int(kept.sum()),
@@ -78,4 +92,7 @@ def screen(table: pa.Table, recipe: Recipe) -> tuple[pa.Array, pa.Table, Screene
         len(aside),
         (first[0][ROW], first[0][TARGET_TEXT], first[0]["reason"]) if first else None,
     )
-    return pa.array(kept), aside, counts
+    if recipe.positive_from is not None:
+        target = as_category(pa.array((numbers >= recipe.positive_from).astype(int)))
+    table = with_columns(table, {TARGET: target, WEIGHT: pa.array(weights)})
+    return table if kept.all() else table.filter(kept), aside, counts

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from shardfit.settings import Role, Settings
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = "pa.Array | pa.ChunkedArray"
 
 
 class Step(Settings):
@@ -26,10 +27,12 @@ class Step(Settings):
         """The columns in `makes`. Text is large_string, blank if missing; numbers are float64."""
 
 
+def with_columns(table: pa.Table, columns: Mapping[str, Column]) -> pa.Table:
+    """The table with these columns, which replace any of the same names."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
+
+
 def clean(table: pa.Table, steps: Iterable[Step]) -> pa.Table:
-    """Apply the steps in order. A column that is made again replaces the one of its name."""
     for step in steps:
-        table = pa.table(
-            dict(zip(table.column_names, table.columns, strict=True)) | {**step.apply(table)}
-        )
+        table = with_columns(table, step.apply(table))
     return table

@@ -10,6 +10,8 @@ from shardfit.settings import Settings
 ID = "_id"
 TARGET = "_target"
 TARGET_TEXT = "_target_text"
+WEIGHT = "_weight"
+FOLD = "_fold"
 
 
 class ReadSettings(Settings):
