@@ -55,9 +55,10 @@ class Run:
         The result is a series of values or classes; under log loss, a frame of probabilities. A
         frame's index is kept.
         """
+        options = cluster_options(where)
         if isinstance(data, str | os.PathLike):
             source = rows_to_predict(os.fspath(data), self._recipe)
-            with self._batch(source, cache, True, cluster_options(where)) as batch:
+            with self._batch(source, cache, True, options) as batch:
                 table = pa.concat_tables(batch.predictions(self._design, self.place / MODEL))
             answers = {n: table[n] for n in table.column_names[source.id_column is not None :]}
         else:

@@ -13,6 +13,8 @@ from shardfit.prepare.moments import Moments
 from shardfit.settings import OneOrMore, Role
 from shardfit.storage import Arrays
 
+_LARGEST = 1e100  # the sum of any number of squares stays finite
+
 
 class Numbers(Feature):
     """Standardised numbers, held to the range that training saw. `log` tames long tails."""
@@ -38,7 +40,7 @@ class Numbers(Feature):
     def load(self, state: Arrays) -> View:
         mean, scale, low, high = np.array(
             [
-                (column.mean, column.scale, column.low, column.high)
+                (column.mean, column.scale or 1.0, column.low, column.high)
                 if column.count
                 else [np.nan] * 4
                 for column in _restore(state)
@@ -51,6 +53,7 @@ class Numbers(Feature):
 
     def _values(self, rows: Rows) -> Doubles:
         values = np.array([rows.table[name].to_numpy() for name in self.columns])
+        values = values.clip(-_LARGEST, _LARGEST)
         return np.sign(values) * np.log1p(np.abs(values)) if self.log else values
 
 
