@@ -17,6 +17,7 @@ _MOST_OUTPUTS = 100
 _PLAIN_TEXT = ".csv", ".tsv", ".txt", ".jsonl"
 _COMPRESSION = 4
 _DISK_PER_BYTE = 7
+_REFUSALS = PermissionError, NotADirectoryError, FileExistsError
 
 MEMORY_TO_PREDICT = int(WORKER_BYTES / _PAUSE_SHARE)
 
@@ -66,6 +67,6 @@ def explaining_storage_faults() -> Iterator[None]:
                 f"The disk is full{where}. Make room and repeat the command: "
                 "it goes on from the last finished stage."
             ) from error
-        if isinstance(error, PermissionError | NotADirectoryError) or error.errno == errno.EROFS:
+        if isinstance(error, _REFUSALS) or error.errno == errno.EROFS:
             raise InputError(f"Storage refused the job: {error}.") from error
         raise
