@@ -23,17 +23,14 @@ def run_collective(job: Job, progress: Progress, call: Callable[[list[str]], Res
     with _turn(job, progress):
         for attempt in range(1, _ATTEMPTS + 1):
             workers = [worker.address for worker in job.workers()]
-            job.ask("begin_collective", workers)
             try:
-                return call(workers)
+                with _watched(job, workers):
+                    return call(workers)
             except (Exception, CancelledError) as error:
                 # A lost peer surfaces as whatever error the survivors' sockets gave.
                 lost, failure = _await_verdict(job, workers), error
                 if not lost:
                     raise
-            finally:
-                with suppress(ClusterError):
-                    job.ask("end_collective")
             if attempt < _ATTEMPTS:
                 progress.note(f"Worker {lost[0]} died or stalled; trying again.")
     raise ClusterError(
@@ -55,6 +52,18 @@ def _turn(job: Job, progress: Progress) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def _watched(job: Job, workers: list[str]) -> Iterator[None]:
+    job.ask("begin_collective", workers)
+    failed = True
+    try:
+        yield
+        failed = False
+    finally:
+        with suppress(ClusterError):
+            job.ask("end_collective", failed)
 
 
 def _await_verdict(job: Job, workers: list[str]) -> list[str]:

@@ -92,9 +92,12 @@ def _start_local(
 
     def add_dashboard() -> None:
         client = job.result().client
-        # Not on the scheduler's thread, which has tasks to hand out by now.
-        import_module("distributed.dashboard.scheduler")
-        client.run_on_scheduler(add_dask_pages)
+        try:
+            # Not on the scheduler's thread, which has tasks to hand out by now.
+            import_module("distributed.dashboard.scheduler")
+            client.run_on_scheduler(add_dask_pages)
+        except Exception as error:  # Nobody waits for this, and the job can do without it.
+            progress.note(f"Dask's own dashboard did not start: {error!r}")
 
     job = background.submit(start)
     dashboard = background.submit(add_dashboard)

@@ -1,5 +1,6 @@
 """A job's agent on the scheduler, which outlives a killed client just long enough to tidy up."""
 
+import re
 import time
 from typing import Any
 
@@ -7,6 +8,7 @@ from dask.typing import Key
 from distributed import Scheduler, SchedulerPlugin
 from distributed.core import Status
 
+from shardfit_cluster.collective_watch import CollectiveWatch
 from shardfit_cluster.dashboard import DashboardPage
 from shardfit_cluster.signals import JOB_ANNOTATION
 
@@ -24,7 +26,7 @@ class JobPlugin(SchedulerPlugin):
         self._cap = cap
         # Tasks share this very set as their restriction, so they follow its changes.
         self._members: set[str] = set()
-        self._collective: _Collective | None = None
+        self._collective: CollectiveWatch | None = None
 
     def start(self, scheduler: Scheduler) -> None:  # type: ignore[override]
         self._scheduler = scheduler
@@ -46,7 +48,7 @@ class JobPlugin(SchedulerPlugin):
             if self._cap and not task.worker_restrictions:
                 task.worker_restrictions = self._members
         if self._collective:
-            self._collective.keys.update(tasks)
+            self._collective.add(tasks)
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
         self._recruit()
@@ -62,22 +64,15 @@ class JobPlugin(SchedulerPlugin):
                 scheduler.workers[recruit]
             )
             scheduler.transitions(waiting, stimulus_id)
-        if self._collective and worker in self._collective.workers:
-            # Tasks pinned to the lost worker would wait for it for ever.
-            scheduler.stimulus_cancel(
-                list(self._collective.keys),
-                self._client,
-                force=False,
-                reason="worker-lost",
-                msg=f"Worker {worker} was lost.",
-            )
+        if self._collective:
+            self._collective.cancel_if_broken()
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self._client:
             self.leave()
 
     def leave(self) -> None:
-        self.end_collective()
+        self.end_collective(failed=True)
         self._page.remove(self.name)
         del self._scheduler.handlers[self.name]
         self._scheduler.remove_plugin(self.name)
@@ -100,17 +95,19 @@ class JobPlugin(SchedulerPlugin):
         self._page.show(self.name, snapshot)
 
     def begin_collective(self, workers: list[str]) -> None:
-        self._collective = _Collective(self._scheduler, workers)
+        self._collective = CollectiveWatch(self._scheduler, self._client, workers)
 
-    def end_collective(self) -> None:
-        if self._collective:
-            self._collective.release_workers()
+    def end_collective(self, failed: bool) -> None:
+        if self._collective and failed:
+            self._collective.abandon()
         self._collective = None
 
     async def performance_report(self) -> str:
-        return await self._scheduler.performance_report(
+        report = await self._scheduler.performance_report(
             self._started, self._first_sample, mode="inline"
         )
+        # The icon is all that Dask's template still fetches from the web.
+        return re.sub(r'<link rel="shortcut icon"[^>]*>', "", report, count=1)
 
     def _answer(self, request: str, arguments: list[Any]) -> Any:
         return getattr(self, request)(*arguments)
@@ -125,20 +122,3 @@ class JobPlugin(SchedulerPlugin):
         recruits = free[: self._cap - len(self._members)] if self._cap else free
         self._members.update(recruits)
         return recruits
-
-
-class _Collective:
-    """The workers, tasks and worker locks of a call that needs all its workers at once."""
-
-    def __init__(self, scheduler: Scheduler, workers: list[str]) -> None:
-        self.workers = set(workers)
-        self.keys: set[Key] = set()
-        self._locks = scheduler.extensions["multi_locks"]
-        self._earlier_requests = set(self._locks.requests)
-
-    def release_workers(self) -> None:
-        """xgboost.dask holds its workers by a MultiLock, which outlives a killed client."""
-        for request, names in list(self._locks.requests.items()):
-            holds_ours = not self._locks.requests_left[request] and set(names) <= self.workers
-            if holds_ours and request not in self._earlier_requests:
-                self._locks.release(id=request)

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 # Forking after importing system frameworks is unsafe on macOS, and Windows can't fork.
@@ -44,7 +44,7 @@ def warm_up(modules: Sequence[str] = ()) -> None:
     # Ctrl-C reaches the whole process group, and only the client should act on it.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        with restoring_environment(WORKER_ENVIRONMENT):
+        with restoring_environment():
             os.environ.update(WORKER_ENVIRONMENT)
             forkserver.ensure_running()
     finally:
@@ -52,9 +52,9 @@ def warm_up(modules: Sequence[str] = ()) -> None:
 
 
 @contextmanager
-def restoring_environment(names: Iterable[str]) -> Iterator[None]:
-    """Put these environment variables back as they were when the block ends."""
-    before = {name: os.environ.get(name) for name in names}
+def restoring_environment() -> Iterator[None]:
+    """Put back the environment variables that starting workers sets, when the block ends."""
+    before = {name: os.environ.get(name) for name in [*WORKER_ENVIRONMENT, "__DASK_PARENT_PID"]}
     try:
         yield
     finally:

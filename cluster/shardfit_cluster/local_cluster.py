@@ -36,11 +36,6 @@ _TUNING = {
     "distributed.worker.http.routes": ["distributed.http.health"],
     "distributed.scheduler.work-stealing-interval": "100ms",
     "distributed.scheduler.worker-ttl": "60s",
-    # By default any web page that the user has open may talk to the dashboard.
-    "distributed.scheduler.dashboard.bokeh-application.allow_websocket_origin": [
-        "localhost:*",
-        f"{_LOOPBACK}:*",
-    ],
 }
 
 
@@ -85,7 +80,7 @@ def local_settings() -> Iterator[None]:
 def local_cluster(arguments: dict[str, Any]) -> Iterator[LocalCluster]:
     """Run a LocalCluster for the length of the block, inside `local_settings`."""
     with ExitStack() as stack:
-        stack.enter_context(restoring_environment(WORKER_ENVIRONMENT))
+        stack.enter_context(restoring_environment())
         cluster = LocalCluster(**{"dashboard_address": _dashboard_address(), **arguments})
         stack.callback(cluster.close)
         stack.callback(cluster.sync, _kill_workers, cluster)

@@ -12,7 +12,7 @@ from distributed.versions import VersionMismatchWarning
 
 from shardfit_cluster.errors import ClusterError
 from shardfit_cluster.job import scheduler_address
-from shardfit_cluster.local import WORKER_ENVIRONMENT, restoring_environment
+from shardfit_cluster.local import restoring_environment
 from shardfit_cluster.options import ClusterOptions
 from shardfit_cluster.profiles import Profile
 
@@ -46,7 +46,7 @@ def join_cluster(options: ClusterOptions, profile: Profile | None) -> Iterator[C
 
 @contextmanager
 def _managed(profile: Profile, workers: int | None) -> Iterator[Any]:
-    with restoring_environment(WORKER_ENVIRONMENT), profile.start() as manager:
+    with restoring_environment(), profile.start() as manager:
         # A profile without a size, such as a list of SSH hosts, is only capped by --workers.
         if profile.workers is not None:
             try:
