@@ -9,14 +9,14 @@ import pyarrow as pa
 import xxhash
 
 from shardfit import run_folder
-from shardfit.ensemble.pipeline import Design
+from shardfit.ensemble.pipeline import STEPS, Design
 from shardfit.features.featurizer import STATE_FILE
-from shardfit.prepare.stage import set_aside_files
+from shardfit.prepare.dealing import set_aside_files
 from shardfit.prepare.target import ClassTarget
 from shardfit.recipe import BLEND, Recipe
 from shardfit.recipe_file import to_toml
 from shardfit.resources import packages
-from shardfit.run_folder import MODEL, ClassResults, Manifest, ModelResult, Results
+from shardfit.run_folder import MODEL, PREDICTIONS, ClassResults, Manifest, ModelResult, Results
 from shardfit.storage import Place
 from shardfit.tables.columns import ID, TARGET_TEXT
 from shardfit.tables.ingest import ROW, Source
@@ -25,25 +25,28 @@ from shardfit.training import Stages, Trainer
 
 
 def design_of(recipe: Recipe, stages: Stages) -> Design:
-    prepared = stages.prepared.facts
+    prepared = stages.shipped.prepared.facts
     return Design(recipe, prepared.target, tuple(prepared.splits), stages.blended.facts.blend)
 
 
 def copy_out(trainer: Trainer, source: Source, stages: Stages, out: Place) -> dict[str, str]:
     """Write all of the run but its manifest, and return the checksums of the model's files."""
-    copies = {f"{MODEL}/{STATE_FILE}": stages.featurized.place / STATE_FILE}
-    places = {name: stage.place for name, stage in stages.models.items()}
-    for name, place in (places | {BLEND: stages.blended.place}).items():
-        for folder, target in (("fitted", MODEL), ("predictions", run_folder.PREDICTIONS)):
-            files = (place / folder).sizes()
-            copies |= {f"{target}/{name}/{file}": place / folder / file for file in files}
+    shipped = stages.shipped
+    fitted = {STEPS: shipped.prepared.place} | {n: s.place for n, s in shipped.models.items()}
+    scored = {BLEND: stages.blended.place} | {
+        n: s.place for n, s in stages.validated.models.items()
+    }
+    folders = {f"{MODEL}/{name}": place / "fitted" for name, place in fitted.items()}
+    folders |= {f"{PREDICTIONS}/{name}": place / "predictions" for name, place in scored.items()}
+    copies = {f"{to}/{file}": at / file for to, at in folders.items() for file in at.sizes()}
+    copies[f"{MODEL}/{STATE_FILE}"] = shipped.featurized.place / STATE_FILE
     pairs = [(file, out / path) for path, file in copies.items()]
     slots = trainer.cluster.slots
     copied = trainer.cluster.map("copy", _copy, [pairs[start::slots] for start in range(slots)])
     checksums = {file: checksum for group in copied for file, checksum in group.items()}
 
     (out / run_folder.RECIPE).write_bytes(to_toml(trainer.recipe).encode())
-    if stages.prepared.facts.screened.unusable or stages.ingested.facts.malformed:
+    if stages.validated.prepared.facts.screened.unusable or stages.ingested.facts.malformed:
         rows = _set_aside(source, stages)
         write_table((out / run_folder.SET_ASIDE).url, rows, for_spreadsheet=True)
     return {path: checksums[out / path] for path in copies if path.startswith(f"{MODEL}/")}
@@ -73,7 +76,7 @@ def _copy(pairs: list[tuple[Place, Place]]) -> dict[Place, str]:
 
 def _results(trainer: Trainer, stages: Stages) -> Results:
     recipe, ingested, blended = trainer.recipe, stages.ingested.facts, stages.blended.facts
-    screened = stages.prepared.facts.screened
+    screened = stages.validated.prepared.facts.screened
     models = {
         name: ModelResult(
             recipe.models[name].kind,
@@ -82,7 +85,7 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
             stage.facts.seconds,
             stage.facts.curve,
         )
-        for name, stage in stages.models.items()
+        for name, stage in stages.validated.models.items()
     }
     rows = {
         "read": ingested.rows + len(ingested.malformed),
@@ -91,15 +94,18 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
         "filtered": screened.filtered,
         "set_aside": screened.unusable + len(ingested.malformed),
     }
-    notes = [note for stage in stages.models.values() for note in stage.facts.notes]
-    target, classes = stages.prepared.facts.target, None
+    notes = [note for stage in stages.validated.models.values() for note in stage.facts.notes]
+    notes += [f"{count:,} {what}." for what, count in stages.shipped.prepared.facts.counts.items()]
+    if recipe.refits:
+        notes.append("The models were then trained again on all rows; scores are from before that.")
+    target, classes = stages.validated.prepared.facts.target, None
     if isinstance(target, ClassTarget) and blended.confusion and blended.class_losses:
         classes = ClassResults(target.labels, blended.confusion, blended.class_losses)
     return Results(
         recipe.metric,
         blended.score,
         blended.baseline,
-        stages.prepared.facts.scheme.describe(),
+        stages.validated.prepared.facts.scheme.describe(),
         rows,
         models,
         dict(trainer.progress.seconds),
@@ -120,7 +126,7 @@ def _set_aside(source: Source, stages: Stages) -> Iterator[pa.Table]:
         for file, line, text, reason in ingested.malformed
     ]
     yield pa.Table.from_pylist(malformed, schema)
-    for stored in set_aside_files(stages.prepared.place):
+    for stored in set_aside_files(stages.validated.prepared.place):
         rows = []
         for row in stored.read_table().to_pylist():
             file, position = ingested.locate(row[ROW])

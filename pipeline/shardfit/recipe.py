@@ -19,13 +19,13 @@ from shardfit.prepare.folds import Validation
 from shardfit.prepare.registry import AnyStep
 from shardfit.prepare.target import TRANSFORMS
 from shardfit.settings import OneOrMore, Role, Settings
-from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns, ReadSettings
+from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT, Columns, ReadSettings
 from shardfit.tables.ingest import ROW
 
 Preset = Literal["fast", "balanced", "best"]
 PRESETS = "fast", "balanced", "best"
 BLEND = "blend"
-_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT])
+_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT, WEIGHT])
 
 
 def _one_of(choices: Iterable[str]) -> AfterValidator:
@@ -65,6 +65,7 @@ class Recipe(Settings):
     positive_from: float | None = None
     positive: str | None = None
     weight: str | None = None
+    refit: bool | None = None
     keep: tuple[str, ...] = ()
     seed: int = Field(0, ge=0, lt=2**32)
     read: ReadSettings = Field(default_factory=ReadSettings)
@@ -123,6 +124,10 @@ class Recipe(Settings):
         return [Condition.parse(written) for written in self.keep]
 
     @property
+    def refits(self) -> bool:
+        return self.validation.time is not None if self.refit is None else self.refit
+
+    @property
     def task(self) -> Task:
         return METRICS[self.metric].task
 
@@ -155,9 +160,8 @@ class Recipe(Settings):
 
     @cached_property
     def _input_roles(self) -> dict[str, Role]:
-        group = self.validation.group
-        grouping: dict[str, Role] = {group: "text"} if group else {}
-        return _strictest(self._inputs(self._feature_uses()), self._filter_roles(), grouping)
+        inputs = self._inputs(self._feature_uses())
+        return _strictest(inputs, self._filter_roles(), self.validation.reads)
 
     def _feature_uses(self) -> dict[str, Mapping[str, Role]]:
         return {f"features.{name}": feature.reads for name, feature in self.features.items()}
@@ -190,7 +194,8 @@ class Recipe(Settings):
         self.columns("train")
         role, other = ("number", "text") if self.reads_target_as_number else ("text", "number")
         if any(c.column == self.target and c.role == other for c in self.conditions):
-            raise ValueError(f"keep: Compare the target {self.target!r} with {role}, not {other}.")
+            wanted = "a number" if role == "number" else "quoted text"
+            raise ValueError(f"keep: Compare the target {self.target!r} with {wanted}.")
         unsuited = ["transform"] if self.task == "classification" else ["positive", "positive_from"]
         for key in unsuited:
             if getattr(self, key) is not None:

@@ -1,7 +1,7 @@
 """Training, from files to a finished run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 
@@ -20,15 +20,23 @@ from shardfit_cluster import Cluster, Progress
 
 
 @dataclass(frozen=True)
-class Stages:
-    """Every stage's stored result."""
+class Fit:
+    """The stages from cleaning to the models, for one way of holding rows out."""
 
-    fingerprints: list[str]
-    ingested: Stored[Ingested]
     prepared: Stored[Prepared]
     featurized: Stored[Featurized]
     models: Mapping[str, Stored[Trained]]
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Scores come from `validated`. The run keeps the models of `shipped`, which may be a refit."""
+
+    fingerprints: list[str]
+    ingested: Stored[Ingested]
+    validated: Fit
     blended: Stored[Blended]
+    shipped: Fit
 
 
 @dataclass(frozen=True)
@@ -39,17 +47,34 @@ class Trainer:
     cache: Cache
     cluster: Cluster
     progress: Progress
+    refit_of: Prepared | None = None
 
     def train(self, source: Source) -> Stages:
         fingerprints = source.fingerprints()
         ingested = self._ingest(source, fingerprints)
+        validated = self.fit(source, ingested)
+        blended = self._blend(validated.prepared.facts, validated.models)
+        shipped = self._refit(source, ingested, validated) if self.recipe.refits else validated
+        return Stages(fingerprints, ingested, validated, blended, shipped)
+
+    def fit(self, source: Source, ingested: Stored[Ingested]) -> Fit:
         prepared = self._prepare(source, ingested)
         featurized = self._featurize(prepared)
         models: dict[str, Stored[Trained]] = {}
         for name in self.recipe.models:
             models[name] = self._fit(name, prepared, featurized, models)
-        blended = self._blend(prepared.facts, models)
-        return Stages(fingerprints, ingested, prepared, featurized, models, blended)
+        return Fit(prepared, featurized, models)
+
+    def _refit(self, source: Source, ingested: Stored[Ingested], validated: Fit) -> Fit:
+        models = {
+            name: model.model_copy(update=validated.models[name].facts.chosen)
+            for name, model in self.recipe.models.items()
+        }
+        recipe = self.recipe.model_copy(update={"models": models})
+        return replace(self, recipe=recipe, refit_of=validated.prepared.facts).fit(source, ingested)
+
+    def _title(self, stage: str) -> str:
+        return f"{stage} on all rows" if self.refit_of else stage
 
     def _ingest(self, source: Source, fingerprints: list[str]) -> Stored[Ingested]:
         size = self.recipe.sizes.partition_bytes
@@ -67,20 +92,20 @@ class Trainer:
 
     def _prepare(self, source: Source, ingested: Stored[Ingested]) -> Stored[Prepared]:
         recipe = self.recipe
-        settings = recipe.model_dump(exclude={"seed", "features", "models", "presets"})
-        key = key_of(ingested.key, settings, recipe.feature_columns)
+        settings = recipe.model_dump(exclude={"seed", "refit", "features", "models", "presets"})
+        key = key_of(ingested.key, settings, recipe.feature_columns, bool(self.refit_of))
 
         def build(place: Place) -> Prepared:
             make_room(self.cache, ingested.facts.bytes)
-            return prepare(recipe, source, ingested, self.cluster, place)
+            return prepare(recipe, source, ingested, self.cluster, place, self.refit_of)
 
-        return self.cache.stage("prepare", key, Prepared, build, ingested.facts.rows)
+        return self.cache.stage(self._title("prepare"), key, Prepared, build, ingested.facts.rows)
 
     def _featurize(self, prepared: Stored[Prepared]) -> Stored[Featurized]:
         features = self.recipe.used_features
         build = partial(featurize, features, prepared, self.cluster)
         key, rows = key_of(prepared.key, features), prepared.facts.rows
-        return self.cache.stage("featurize", key, Featurized, build, rows)
+        return self.cache.stage(self._title("featurize"), key, Featurized, build, rows)
 
     def _fit(
         self,
@@ -108,7 +133,9 @@ class Trainer:
                     name, model, recipe.metric, is_stacked_on, prepared.facts, *places
                 ).run(training)
 
-        stage = self.cache.stage(f"fit {name}", key, Trained, build, prepared.facts.rows)
+        stage = self.cache.stage(
+            self._title(f"fit {name}"), key, Trained, build, prepared.facts.rows
+        )
         if stage.facts.score is not None:
             self.progress.score(name, recipe.metric, stage.facts.score)
         return stage

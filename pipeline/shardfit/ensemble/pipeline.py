@@ -9,13 +9,14 @@ from shardfit.ensemble.weights import Blend
 from shardfit.features.featurizer import Featurizer
 from shardfit.features.sparse import Sparse
 from shardfit.metrics import METRICS, Numbers
-from shardfit.prepare.step import clean
+from shardfit.prepare.step import Cleaner, Context
 from shardfit.prepare.target import ClassTarget, Target
 from shardfit.recipe import Recipe
 from shardfit.storage import Place
 from shardfit.tables.ingest import in_pieces
 from shardfit.tables.values import TEXT
 
+STEPS = "_steps"
 _PIECE_BYTES = 4 * 2**20  # features take several times their text's size
 
 
@@ -47,9 +48,11 @@ def model_folder(place: Place, name: str, split: int) -> Place:
 class Pipeline:
     """With several splits, it predicts the mean of their blends."""
 
-    def __init__(self, design: Design, place: Place) -> None:
+    def __init__(self, design: Design, place: Place, data: Place | None = None) -> None:
         self.design = design
         recipe = design.recipe
+        self.context = Context(place / STEPS, data)
+        self._cleaner = Cleaner(dict(enumerate(recipe.clean)), self.context)
         self._featurizer = Featurizer(recipe.used_features, place)
         # A model that the blend gives no weight need not run, unless another stacks on it.
         weighted = [name for name, weight in design.blend.weights.items() if weight]
@@ -70,7 +73,7 @@ class Pipeline:
 
     def _predict(self, table: pa.Table) -> Numbers:
         target, blends = self.design.target, []
-        features = self._featurizer(clean(table, self.design.recipe.clean))
+        features = self._featurizer(self._cleaner(table))
         for models in self._splits:
             views, predictions = dict(features), {}
             for name, fitted in models.items():

@@ -11,8 +11,9 @@ from shardfit.cache import Stored
 from shardfit.features.blocks import Block, Loaded, write_block
 from shardfit.features.feature import Feature, Rows
 from shardfit.features.featurizer import STATE_FILE, Featurizer
+from shardfit.prepare.dealing import identity_columns
 from shardfit.prepare.hashing import scramble
-from shardfit.prepare.stage import Prepared, identity_columns
+from shardfit.prepare.stage import Prepared
 from shardfit.storage import Arrays, Place, nest
 from shardfit.tables.columns import TARGET, WEIGHT
 from shardfit.tables.frames import each_partition

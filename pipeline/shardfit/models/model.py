@@ -64,6 +64,8 @@ class Training:
     progress: Progress
     scratch: Place
     notes: list[str] = field(default_factory=list)
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """Settings that the fit found for itself, and that a refit is to use as they are."""
 
 
 def _unscaled_if_listed(names: Any) -> Any:

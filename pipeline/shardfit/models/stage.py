@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +36,7 @@ class Trained:
     outputs: int
     notes: list[str]
     curve: list[tuple[float, float]]
+    chosen: dict[str, Any]
 
 
 class _Unseen(NamedTuple):
@@ -66,11 +67,12 @@ class ModelStage:
         results = training.cluster.map(f"predict {self.name}", self._predict, unseen)
         totals = [each for found, _ in results for each in found]
         return Trained(
-            METRICS[self.metric].score(np.sum(totals, axis=0)) if self.model.predicts else None,
+            METRICS[self.metric].score(np.sum(totals, axis=0)) if totals else None,
             time.perf_counter() - started,
-            results[0][1],
+            results[0][1] if results else self.prepared.target.outputs,
             training.notes,
             sorted(training.progress.curves.get(self.name, [])),
+            training.chosen,
         )
 
     def _plan(self, scratch: Place) -> tuple[list[Problem], list[_Unseen]]:
@@ -85,7 +87,7 @@ class ModelStage:
                 else:
                     folder, size = scratch / f"split-{split}-without-{fold}", _BLOCKS_PER_TASK
                 problems.append(Problem(tuple(seen), folder, is_first=not problems))
-                blocks = by_fold[fold]
+                blocks = by_fold.get(fold, [])
                 starts = range(0, len(blocks), size)
                 unseen += [_Unseen(folder, split, blocks[at : at + size]) for at in starts]
         return problems, unseen

@@ -52,6 +52,8 @@ def fit_trees(model: Trees, problems: Sequence[Problem], training: Training) -> 
             _Plan(problem, min(model.rounds, ceil(rounds * _MORE_FOR_MORE_ROWS)))
             for problem, rounds in zip(problems, best, strict=True)
         ]
+        rounds = [plan.rounds for plan in plans]
+        training.chosen.update(rounds=round(sum(rounds) / len(rounds)), patience=None)
     fitter.fit(plans)
 
 

@@ -28,7 +28,7 @@ def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:
     mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
     mixed ^= mixed >> 31
-    return mixed
+    return np.asarray(mixed, np.uint64)
 
 
 def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Packed:

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import field_validator
 
-from shardfit.prepare.step import Column, Step
+from shardfit.prepare.step import Column, RowStep
 from shardfit.settings import OneOrMore, Role
 
 
-class Bands(Step):
+class Bands(RowStep):
     """How many of the rising `edges` a number reaches, for use as a category."""
 
     step: Literal["bands"]

@@ -1,18 +1,40 @@
 """What every cleaning step keeps to."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from shardfit.settings import Role, Settings
+from shardfit.storage import Place
 
 Column: TypeAlias = "pa.Array | pa.ChunkedArray"
+Columns: TypeAlias = Mapping[str, Column]
+Apply: TypeAlias = Callable[[pa.Table], pa.Table]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What steps have at hand besides the rows.
+
+    `learned` holds their stored states, and `data` is the folder of the table being read. Steps
+    add to `counts` what users should hear of, under words such as "photos were missing".
+    """
+
+    learned: Place | None = None
+    data: Place | None = None
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 class Step(Settings):
-    """Makes columns from other columns of the same row, a whole partition at a time."""
+    """Changes a partition, the same way in training, in batches and for a single row.
+
+    Text is large_string, blank if missing. Numbers and dates (days since 1970) are float64, NaN
+    if missing.
+    """
 
     @property
     @abstractmethod
@@ -23,16 +45,66 @@ class Step(Settings):
     def makes(self) -> Mapping[str, Role]: ...
 
     @abstractmethod
-    def apply(self, table: pa.Table) -> Mapping[str, Column]:
-        """The columns in `makes`. Text is large_string, blank if missing; numbers are float64."""
+    def load(self, number: int, context: Context) -> Apply:
+        """Get ready to work as the step at this position, doing once whatever can be."""
 
 
-def with_columns(table: pa.Table, columns: Mapping[str, Column]) -> pa.Table:
+class RowStep(Step):
+    """Makes columns from other columns of the same row."""
+
+    @abstractmethod
+    def apply(self, table: pa.Table) -> Columns: ...
+
+    def load(self, number: int, context: Context) -> Apply:
+        return lambda table: with_columns(table, self.apply(table))
+
+
+class LearnedStep(Step):
+    """Makes columns with a state that is learned from training rows, without the target.
+
+    Learning is a reduction: partitions are summarised, summaries are merged, and the last one is
+    finished into a table that the run stores. A summary must not grow with the rows.
+    """
+
+    @abstractmethod
+    def summarise(self, table: pa.Table) -> Any: ...
+
+    @abstractmethod
+    def merge(self, summaries: Sequence[Any]) -> Any: ...
+
+    @abstractmethod
+    def finish(self, summary: Any) -> pa.Table: ...
+
+    @abstractmethod
+    def bind(self, state: pa.Table) -> Callable[[pa.Table], Columns]: ...
+
+    def load(self, number: int, context: Context) -> Apply:
+        make = self.bind(state_file(context, number).read_table())
+        return lambda table: with_columns(table, make(table))
+
+
+def state_file(context: Context, number: int) -> Place:
+    if context.learned is None:
+        raise RuntimeError("A step that learns was used without a folder for its state.")
+    return context.learned / f"step-{number}.arrow"
+
+
+def with_columns(table: pa.Table, columns: Columns) -> pa.Table:
     """The table with these columns, which replace any of the same names."""
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
 
 
-def clean(table: pa.Table, steps: Iterable[Step]) -> pa.Table:
-    for step in steps:
-        table = with_columns(table, step.apply(table))
-    return table
+class Cleaner:
+    """Steps that are ready to apply in order, by their position in the recipe."""
+
+    def __init__(self, steps: Mapping[int, Step], context: Context) -> None:
+        self._steps = [step.load(number, context) for number, step in steps.items()]
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        for apply in self._steps:
+            table = apply(table)
+        return table
+
+
+def clean(table: pa.Table, steps: Sequence[Step], context: Context | None = None) -> pa.Table:
+    return Cleaner(dict(enumerate(steps)), context or Context())(table)

@@ -6,7 +6,7 @@ value in the user's units, or a probability for each class.
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +68,11 @@ class NumberTarget:
     def only_value(self) -> str | None:
         same = self.moments.low == self.moments.high
         return f"{self.decode(self.baseline)[0]:g}" if same else None
+
+    def on_scale_of(self, earlier: Self) -> Self:
+        """With this range, but the encoding that an earlier blend's weights are for."""
+        moments = replace(earlier.moments, low=self.moments.low, high=self.moments.high)
+        return type(self)(self.transform, moments)
 
     def column_names(self, name: str) -> list[str]:
         return [name]
@@ -150,6 +155,9 @@ class ClassTarget:
     def only_value(self) -> str | None:
         seen = [label for label, rows in self.rows.items() if rows]
         return repr(seen[0]) if len(seen) == 1 else None
+
+    def on_scale_of(self, earlier: Self) -> Self:
+        return self
 
     def column_names(self, name: str) -> list[str]:
         return [f"{name}_{label}" for label in self.rows]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from shardfit.prepare.step import Column, Step
+from shardfit.prepare.step import Column, RowStep
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.values import as_array, as_text
 
@@ -17,7 +17,7 @@ def text(value: str) -> pa.Scalar:
     return pa.scalar(value, pa.large_string())
 
 
-class Rewrite(Step):
+class Rewrite(RowStep):
     """A step that rewrites each of its text columns in place."""
 
     columns: OneOrMore[str]
@@ -60,7 +60,7 @@ class Placeholder(Rewrite):
         return cells
 
 
-class Split(Step):
+class Split(RowStep):
     """Split a path into levels. The last keeps all that remains, and absent ones are blank."""
 
     step: Literal["split"]
@@ -86,7 +86,7 @@ class Split(Step):
         return {name: cells.slice(at).take(first_cells) for at, name in enumerate(self.into)}
 
 
-class Join(Step):
+class Join(RowStep):
     """Join fields into one text."""
 
     step: Literal["join"]
@@ -107,7 +107,7 @@ class Join(Step):
         return {self.into: pc.binary_join_element_wise(*fields, text(self.separator))}
 
 
-class Length(Step):
+class Length(RowStep):
     """A text's length in characters, or in words between spaces."""
 
     step: Literal["length"]

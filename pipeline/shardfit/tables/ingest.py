@@ -50,6 +50,11 @@ class Source:
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
+    @property
+    def folder(self) -> Place:
+        """Where side tables and photos are looked for."""
+        return Place.at(self.files[0].url).parent
+
     def fingerprints(self) -> list[str]:
         return [fingerprint(file) for file in self.files]
 
