@@ -41,6 +41,7 @@ class Progress:
     @contextmanager
     def stage(self, name: str, rows: int | None = None) -> Iterator[None]:
         """Time a stage; the tasks that it starts belong to a Dask span of the same name."""
+        name = without_credentials(name)
         stage = Stage(name, rows)
         self._stages.append(stage)
         self._display.announce(name)
@@ -58,7 +59,7 @@ class Progress:
 
     def reused(self, name: str) -> None:
         """Say that a stage came from the cache."""
-        stage = Stage(name, state="reused")
+        stage = Stage(without_credentials(name), state="reused")
         self._stages.append(stage)
         self.note(f"{name}: {describe(stage.status())}")
 

@@ -62,3 +62,9 @@ with Progress() as progress, progress.stage("[/bold] :smile:"):
     os.close(terminal)
     assert "[/bold] :smile:: done in" in shown
     assert "\x1b[" in shown
+
+
+def test_credentials_in_a_stages_name_are_shown_nowhere(capsys):
+    with Progress() as progress, progress.stage("read s3://key:secret@bucket/train.tsv"):
+        progress.reused("s3://key:secret@bucket/test.tsv")
+    assert "secret" not in f"{capsys.readouterr()}{progress.snapshot()}{progress.seconds}"
