@@ -85,7 +85,8 @@ class Words(TfIdf):
     kind: Literal["words"]
     columns: OneOrMore[str]
     ngrams: NgramRange = (1, 1)
-    letters: int | None = Field(None, ge=1)
+    first: int | None = Field(None, ge=1, lt=2**31)
+    letters: int | None = Field(None, ge=1, lt=2**31)
     within: OneOrMore[str] | None = None
 
     @property
@@ -93,7 +94,8 @@ class Words(TfIdf):
         return dict.fromkeys([*self.columns, *(self.within or ())], "text")
 
     def terms(self, rows: Rows) -> Terms:
-        grams = rows.words(self.columns, self.letters).ngrams(*self.ngrams)
+        words = rows.words(self.columns, self.letters)
+        grams = (words.first(self.first) if self.first else words).ngrams(*self.ngrams)
         return rows.category(self.within).crossed_with(grams) if self.within else grams
 
 

@@ -16,6 +16,9 @@ class Terms(NamedTuple):
     def followed_by(self, other: Self) -> "Terms":
         return Terms(*_concatenate(*self, *other))
 
+    def first(self, count: int) -> "Terms":
+        return Terms(*_first(*self, count))
+
     def ngrams(self, shortest: int, longest: int) -> "Terms":
         return self if longest == 1 else Terms(*_ngrams(*self, shortest, longest))
 
@@ -54,6 +57,19 @@ def _concatenate(
             count += np.uint64(1)
         starts[row + 1] = count
     return starts, hashes
+
+
+@kernel
+def _first(term_starts: Offsets, terms: Hashes, most: Int) -> tuple[Offsets, Hashes]:
+    starts = np.zeros(len(term_starts), np.int64)
+    hashes, count = np.empty(len(terms), np.uint32), np.uint64(0)
+    for row in range(len(starts) - 1):
+        stop = min(term_starts[row + 1], term_starts[row] + most)
+        for at in range(np.uint64(term_starts[row]), np.uint64(stop)):
+            hashes[count] = terms[at]
+            count += np.uint64(1)
+        starts[row + 1] = count
+    return starts, hashes[:count]
 
 
 @kernel

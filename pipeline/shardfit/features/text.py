@@ -103,7 +103,7 @@ def _rotate(bits: Any, places: Any) -> Any:
 def _roll(state: Any, letter: Any) -> Any:
     """A rolling hash: that of any run of letters follows from the states at its two ends."""
     mixed = np.uint64(letter) * _ODD
-    return _rotate(state, _ONE) ^ mixed ^ mixed >> np.uint64(29)
+    return _rotate(state, _ONE) ^ (mixed ^ mixed >> np.uint64(29) ^ _ODD) * _ODD
 
 
 @inline

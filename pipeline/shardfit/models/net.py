@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Annotated, Literal
+from zlib import crc32
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -34,7 +35,7 @@ class Net(Model):
     members: int = Field(4, ge=1, le=64)
     hidden: OneOrMore[Annotated[int, Field(ge=1, le=512)]] = (128, 32)
     epochs: PositiveInt = 2
-    sparse_rate: PositiveFloat = 0.12
+    sparse_rate: PositiveFloat = 0.09
     dense_rate: PositiveFloat = 3e-3
     huber: PositiveFloat = 0.7
     dropout: float = Field(0.0, ge=0, lt=1)
@@ -111,7 +112,9 @@ class _Course:
 
     def random(self, *purpose: int) -> np.random.Generator:
         folds = sum({1 << block.fold for block in self.problem.blocks})
-        return np.random.default_rng([self.seed, self.member, folds, *purpose])
+        return np.random.default_rng(
+            [self.seed, crc32(self.name.encode()), self.member, folds, *purpose]
+        )
 
     def schedule(self) -> list[tuple[int, Block]]:
         """The blocks of all the epochs, numbered in the order in which they are met."""

@@ -68,15 +68,27 @@ def _is_column(value: object) -> bool:
 
 
 def _as_cells(column: Any) -> Cells:
-    if isinstance(column, list | pa.Array | pa.ChunkedArray):
+    if isinstance(column, list):
         return column
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return _validated(column)
     # Arrow would force one type on mixed objects, and round a long id that is beside a float.
     if str(getattr(column, "dtype", "object")) == "object":
         return list(column)
     try:
-        return pa.array(column, from_pandas=True) if _is_plain(column) else list(column)
+        array = pa.array(column, from_pandas=True) if _is_plain(column) else None
     except (pa.ArrowException, TypeError, UnicodeError):
-        return list(column)
+        array = None
+    return list(column) if array is None else _validated(array)
+
+
+def _validated(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Arrow takes the bytes of text on trust, and so do the kernels that walk them."""
+    try:
+        array.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"The data is damaged: {error}.") from None
+    return array
 
 
 def _is_plain(column: Any) -> bool:
