@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from shardfit.features.bags import Bag
 from shardfit.features.hashed import Categories, Characters, Words
 from shardfit.features.numbers import Numbers
 
-AnyFeature = Annotated[Words | Characters | Categories | Numbers, Field(discriminator="kind")]
+AnyFeature = Annotated[Words | Characters | Categories | Numbers | Bag, Field(discriminator="kind")]

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import pyarrow as pa
 
@@ -21,20 +21,26 @@ class Context:
     """What steps have at hand besides the rows.
 
     `learned` holds their stored states, and `data` is the folder of the table being read. Steps
-    add to `counts` what users should hear of, under words such as "photos were missing".
+    add to `counts` what users should hear of, under words such as "photos were missing". Rows
+    that share `key` come together, and `tables` has the folder of each finished side table.
     """
 
     learned: Place | None = None
     data: Place | None = None
     counts: Counter[str] = field(default_factory=Counter)
+    key: tuple[str, ...] = ()
+    tables: Mapping[str, Place] = field(default_factory=dict)
 
 
 class Step(Settings):
     """Changes a partition, the same way in training, in batches and for a single row.
 
     Text is large_string, blank if missing. Numbers and dates (days since 1970) are float64, NaN
-    if missing.
+    if missing. A bag is a list of items with weights.
     """
+
+    reshapes: ClassVar[bool] = False
+    """Whether it gives other rows than it was given."""
 
     @property
     @abstractmethod
@@ -87,6 +93,14 @@ def state_file(context: Context, number: int) -> Place:
     if context.learned is None:
         raise RuntimeError("A step that learns was used without a folder for its state.")
     return context.learned / f"step-{number}.arrow"
+
+
+def strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:
+    """A column that is used as text and as a number is read as a number."""
+    roles: dict[str, Role] = {}
+    for name, role in (pair for use in uses for pair in use.items()):
+        roles[name] = role if roles.get(name, "text") == "text" else roles[name]
+    return roles
 
 
 def with_columns(table: pa.Table, columns: Columns) -> pa.Table:
