@@ -5,7 +5,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ByteSize, Field, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveInt, field_validator
 
 from shardfit.errors import InputError, suggest
 from shardfit.features.feature import Feature
@@ -22,7 +22,6 @@ from shardfit.settings import OneOrMore, Role, Settings
 from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT, Columns, ReadSettings
 from shardfit.tables.ingest import ROW
 
-Preset = Literal["fast", "balanced", "best"]
 PRESETS = "fast", "balanced", "best"
 BLEND = "blend"
 _RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT, WEIGHT])
@@ -57,6 +56,17 @@ class Sizes(Settings):
     block_rows: PositiveInt = 40_000
 
 
+class Preset(Settings):
+    """The models to train, which a plain list also gives. `refit` is a default for the recipe's."""
+
+    models: OneOrMore[str]
+    refit: bool | None = None
+
+
+def _as_table(preset: object) -> object:
+    return {"models": preset} if isinstance(preset, str | list | tuple) else preset
+
+
 class Recipe(Settings):
     target: str
     id: OneOrMore[str] | None = None
@@ -74,7 +84,9 @@ class Recipe(Settings):
     clean: tuple[AnyStep, ...] = ()
     features: dict[Name, AnyFeature] = Field(min_length=1)
     models: dict[Name, AnyModel] = Field(min_length=1)
-    presets: dict[Annotated[str, _one_of(PRESETS)], OneOrMore[str]] = Field(default_factory=dict)
+    presets: dict[
+        Annotated[str, _one_of(PRESETS)], Annotated[Preset, BeforeValidator(_as_table)]
+    ] = Field(default_factory=dict)
 
     @field_validator("keep", mode="before")
     @classmethod
@@ -94,9 +106,10 @@ class Recipe(Settings):
             raise InputError(f"There is no preset {preset!r}. {suggest(preset, PRESETS)}")
         linear = [name for name, model in self.models.items() if model.is_linear and model.blend]
         unlisted = linear if preset == "fast" and linear else list(self.models)
-        names = self.in_order(self.presets.get(preset, unlisted))
-        models = {name: self.models[name] for name in names}
-        return self.model_validate(dict(self) | {"models": models, "presets": {}})
+        chosen = self.presets.get(preset, Preset(models=tuple(unlisted)))
+        models = {name: self.models[name] for name in self.in_order(chosen.models)}
+        refit = chosen.refit if self.refit is None else self.refit
+        return self.model_validate(dict(self) | {"models": models, "refit": refit, "presets": {}})
 
     def in_order(self, models: Iterable[str]) -> list[str]:
         """These models and all that they stack on, each after its inputs."""
@@ -225,7 +238,8 @@ class Recipe(Settings):
             TopologicalSorter({name: m.reads for name, m in self.models.items()}).prepare()
         except CycleError as error:
             raise ValueError(f"models: {' -> '.join(error.args[1])} stack on each other.") from None
-        for key, names in {"models": tuple(self.models), **self.presets}.items():
+        listed = {name: preset.models for name, preset in self.presets.items()}
+        for key, names in {"models": tuple(self.models), **listed}.items():
             key = f"presets.{key}" if key in PRESETS else key
             for name in names:
                 if name not in self.models:

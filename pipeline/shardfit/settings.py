@@ -13,7 +13,7 @@ OneOrMore = Annotated[
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
     Field(min_length=1),
 ]
-Role = Literal["text", "number", "date"]
+Role = Literal["text", "number", "date", "bag"]
 
 
 class Settings(BaseModel):
