@@ -111,9 +111,9 @@ def test_with_thousands_of_rare_categories_the_score_holds_on_fresh_rows(train, 
     on_fresh_rows = run.evaluate(as_file(draw(15_000)), quiet=True).score
 
     assert run.results.score == pytest.approx(on_fresh_rows, rel=0.025)
-    # The best possible is 0.84 of the baseline. Trees that had seen each row's own target in its
-    # encoding would trust the encoding too much, and get 0.89.
-    assert run.results.models["trees"].score < 0.865 * run.results.baseline
+    # Cross-fitted trees get 0.85 of the baseline. Trees that had seen each row's own target in its
+    # encoding would trust the encoding too much, and get 0.87.
+    assert run.results.models["trees"].score < 0.858 * run.results.baseline
     assert on_fresh_rows > 1
 
 
