@@ -10,10 +10,11 @@ import pyarrow as pa
 from shardfit.features import text
 from shardfit.features.sparse import Sparse
 from shardfit.features.terms import Terms
-from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.prepare.hashing import scramble
+from shardfit.prepare.summaries import hash_categories
 from shardfit.settings import Role, Settings
 from shardfit.storage import Arrays
-from shardfit.tables.values import as_array, as_category, as_text
+from shardfit.tables.values import as_text
 
 
 class Rows:
@@ -22,7 +23,7 @@ class Rows:
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self._words = cache(lambda name, letters: text.words(as_text(table[name]), letters))
-        self._values = cache(lambda name: _hash_categories(table[name]))
+        self._values = cache(lambda name: hash_categories(table[name]))
 
     def words(self, columns: Sequence[str], letters: int | None = None) -> Terms:
         """The words of these columns, as if they were one text."""
@@ -34,11 +35,6 @@ class Rows:
         for name in columns:
             hashes = scramble(hashes ^ self._values(name), seed)
         return Terms(np.arange(len(hashes) + 1), (hashes >> 32).astype(np.uint32))
-
-
-def _hash_categories(cells: pa.ChunkedArray) -> np.ndarray:
-    encoded = as_array(cells).dictionary_encode()
-    return hash_strings(as_category(encoded.dictionary)).take(np.asarray(encoded.indices))
 
 
 View = Callable[[Rows], Sparse]
@@ -70,3 +66,18 @@ class Feature(Settings):
     @abstractmethod
     def most_columns(self, data_bytes: int) -> int:
         """How wide the view may turn out on so much data, for judging memory beforehand."""
+
+
+class RefinedFeature(Feature):
+    """A view whose finished state is improved by further passes over the training blocks."""
+
+    @property
+    @abstractmethod
+    def refinements(self) -> int: ...
+
+    @abstractmethod
+    def measure(self, state: Arrays, rows: Rows) -> Arrays:
+        """A block's part of the sums that the next state is made from."""
+
+    @abstractmethod
+    def refine(self, state: Arrays, total: Arrays) -> Arrays: ...

@@ -7,5 +7,8 @@ from pydantic import Field
 from shardfit.features.bags import Bag
 from shardfit.features.hashed import Categories, Characters, Words
 from shardfit.features.numbers import Numbers
+from shardfit.features.svd import Svd
 
-AnyFeature = Annotated[Words | Characters | Categories | Numbers | Bag, Field(discriminator="kind")]
+AnyFeature = Annotated[
+    Words | Characters | Categories | Numbers | Svd | Bag, Field(discriminator="kind")
+]

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
 
 from shardfit.cache import Stored
 from shardfit.features.blocks import Block, Loaded, write_block
-from shardfit.features.feature import Feature, Rows
+from shardfit.features.feature import Feature, RefinedFeature, Rows
 from shardfit.features.featurizer import STATE_FILE, Featurizer
 from shardfit.prepare.dealing import identity_columns
 from shardfit.prepare.hashing import scramble
 from shardfit.prepare.stage import Prepared
-from shardfit.storage import Arrays, Place, nest
+from shardfit.storage import Arrays, Place, nest, unnest
 from shardfit.tables.columns import TARGET, WEIGHT
 from shardfit.tables.frames import each_partition
 from shardfit.tables.ingest import ROW
@@ -46,10 +46,19 @@ def featurize(
 ) -> Featurized:
     facts = prepared.facts
     training = [block for block in facts.blocks if facts.scheme.is_trained_on(block.fold)]
-    summarise = partial(_summarise, features=features)
-    summaries = each_partition(facts.frame(prepared.place, training), summarise)
+    frame = facts.frame(prepared.place, training)
+    summaries = each_partition(frame, partial(_summarise, features=features))
     total = cluster.reduce("count terms", summaries, partial(_merge, features=features))
     states = {name: feature.finish(total[name]) for name, feature in features.items()}
+    refined = {name: each for name, each in features.items() if isinstance(each, RefinedFeature)}
+    for done in range(max((each.refinements for each in refined.values()), default=0)):
+        unfinished = {name: each for name, each in refined.items() if done < each.refinements}
+        file = place / f"pass-{done}.arrow"
+        file.write_arrays(nest({name: states[name] for name in unfinished}))
+        parts = each_partition(frame, partial(_measure, features=unfinished, file=file))
+        for name, sums in cluster.reduce("refine features", parts, _add).items():
+            states[name] = refined[name].refine(states[name], sums)
+        file.remove()
     (place / STATE_FILE).write_arrays(nest(states))
 
     store = partial(_store_block, features=features, prepared=facts, place=place)
@@ -64,6 +73,20 @@ def _summarise(table: pa.Table, partition: int, *, features: Features) -> Summar
 
 def _merge(parts: list[Summaries], *, features: Features) -> Summaries:
     return {name: feature.merge([p[name] for p in parts]) for name, feature in features.items()}
+
+
+def _measure(
+    table: pa.Table, partition: int, *, features: Mapping[str, RefinedFeature], file: Place
+) -> Summaries:
+    rows, states = Rows(table), unnest(file.read_arrays())
+    return {name: feature.measure(states[name], rows) for name, feature in features.items()}
+
+
+def _add(parts: list[Summaries]) -> Summaries:
+    return {
+        name: {key: reduce(np.add, (part[name][key] for part in parts)) for key in arrays}
+        for name, arrays in parts[0].items()
+    }
 
 
 def _store_block(
