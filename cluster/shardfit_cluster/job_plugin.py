@@ -47,6 +47,9 @@ class JobPlugin(SchedulerPlugin):
             task.annotations = {**(task.annotations or {}), JOB_ANNOTATION: self.name}
             if self._cap and not task.worker_restrictions:
                 task.worker_restrictions = self._members
+            if self._collective:
+                # xgboost.dask lets idle workers steal its tasks, and then fails if they do.
+                task.loose_restrictions = False
         if self._collective:
             self._collective.add(tasks)
 

@@ -166,6 +166,9 @@ def _fit_across(
 ) -> int:
     """Load the blocks evenly onto the workers, and go on from the checkpoint if there is one."""
     client, booster, done = training.cluster.client, None, 0
+    scheduler = client.scheduler_info(n_workers=-1)
+    # XGBoost ranks workers by name, and its bins depend on which rank holds which rows.
+    addresses = sorted(addresses, key=lambda at: f"{scheduler['workers'][at]['name']}]")
     if checkpoint.exists():
         booster = xgboost.Booster(model_file=bytearray(checkpoint.read_bytes()))
         done = booster.num_boosted_rounds()
@@ -186,7 +189,7 @@ def _fit_across(
 
     matrix = matrix_of(plan.problem)
     # Left to itself, the tracker takes the machine's outward address, even on a local cluster.
-    tracker_host = get_address_host(client.scheduler_info()["address"]).strip("[]")
+    tracker_host = get_address_host(scheduler["address"]).strip("[]")
     trained = xgboost.dask.train(
         client,
         model.parameters(training.seed, training.target),
