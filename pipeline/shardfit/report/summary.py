@@ -1,6 +1,8 @@
 """The table that ends a training command."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import asdict
 
 import numpy as np
 from rich import box
@@ -19,7 +21,10 @@ _FILES = {
 }
 
 
-def print_summary(run: Run) -> None:
+def print_summary(run: Run, as_json: bool = False) -> None:
+    if as_json:
+        print(json.dumps(asdict(run.results) | {"run": str(run.place)}))
+        return
     results, rows = run.results, run.results.rows
     table = Table("model", "kind", box=box.SIMPLE_HEAD)
     for heading in (results.metric, "weight", "time"):
