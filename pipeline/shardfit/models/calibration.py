@@ -11,7 +11,7 @@ from shardfit.models.losses import one_hot, softmax
 from shardfit.models.model import Inputs, Problem, Training
 from shardfit.models.products import multiply
 
-_MOST_BLOCKS = 2
+_MOST_ROWS = 80_000
 _WHOLE = "uncalibrated"
 
 
@@ -34,7 +34,7 @@ def _calibrate(task: tuple[Problem, tuple[Problem, Problem]], model: Inputs, nam
 
     problem, (trial, unseen) = task
     tried = read_linear(trial.place)
-    blocks = [block.load() for block in unseen.blocks[:_MOST_BLOCKS]]
+    blocks = [block.load() for block in unseen.sample(_MOST_ROWS).blocks]
     scores: np.ndarray = np.vstack(
         [multiply(model.select(b.views), tried["weights"]) for b in blocks]
     )

@@ -4,7 +4,7 @@ They read the target, so they are models: like any model that another stacks on,
 cross-fitted, and no training row ever sees an encoding that includes itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -13,6 +13,8 @@ from pydantic import PositiveFloat
 
 from shardfit.errors import InputError
 from shardfit.features.blocks import Views
+from shardfit.features.feature import Feature
+from shardfit.features.hashed import Categories
 from shardfit.features.sparse import Sparse, split_by_view
 from shardfit.jit import Floats, Indices, Matrix, Offsets, kernel, span
 from shardfit.models.model import Fitted, Model, Problem, Training
@@ -69,6 +71,13 @@ class CategoryEncoding(Encoding):
 
     kind: Literal["category_encoding"]
     powers: ClassVar[int] = 3
+
+    def check_inputs(self, features: Mapping[str, Feature], models: Mapping[str, Model]) -> None:
+        if self.selection:
+            raise ValueError("selection: Every category is encoded, so none can be left out.")
+        for name in self.inputs:
+            if not isinstance(features.get(name), Categories):
+                raise ValueError(f"{name!r} is not of the kind 'categories'.")
 
     def load(self, place: Place, target: Target) -> Fitted:
         share, mean, spread = (place / _FILE).read_arrays()["table"]

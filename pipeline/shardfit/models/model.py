@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,10 +11,12 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from shardfit.errors import InputError, suggest
 from shardfit.features.blocks import Block, Views
+from shardfit.features.feature import Feature
 from shardfit.features.sparse import Sparse
 from shardfit.jit import Matrix
 from shardfit.metrics import Task
 from shardfit.models.roots import Root
+from shardfit.models.selection import SELECTED, Narrowing, Selection
 from shardfit.prepare.target import NumberTarget, Target
 from shardfit.settings import Settings
 from shardfit.storage import Arrays, Place
@@ -51,6 +54,20 @@ class Problem:
         others = tuple(block for block in self.blocks if block not in last)
         return Problem(others or last, place), Problem(last, place)
 
+    def sample(self, rows: float) -> "Problem":
+        """Whole blocks, which are random samples, taken evenly from the folds. At least one."""
+        if self.rows <= rows:
+            return self
+        firsts = {block.fold: block.number for block in reversed(self.blocks)}
+        blocks = sorted(self.blocks, key=lambda block: block.number - firsts[block.fold])
+        fitting = sum(total <= rows for total in accumulate(block.rows for block in blocks))
+        return replace(self, blocks=tuple(blocks[: max(1, fitting)]))
+
+    def parts(self, rows: int) -> list["Problem"]:
+        """All the blocks, dealt into even parts of at most about so many rows."""
+        count = min(len(self.blocks), -(-self.rows // rows)) or 1
+        return [replace(self, blocks=self.blocks[first::count]) for first in range(count)]
+
 
 @dataclass(frozen=True)
 class Training:
@@ -66,9 +83,22 @@ class Training:
     notes: list[str] = field(default_factory=list)
     chosen: dict[str, Any] = field(default_factory=dict)
     """Settings that the fit found for itself, and that a refit is to use as they are."""
+    features: Place | None = None
+    """The folder that holds what the features learned."""
+
+    def sample(self, problem: Problem, rows: int) -> Problem:
+        """The problem cut down to a model's `max_rows`, which the run will mention."""
+        sampled = problem.sample(rows)
+        if problem.is_first and sampled.rows < problem.rows:
+            self.notes.append(
+                f"{self.name} only approximates its single-machine form: it trained on "
+                f"{sampled.rows:,} of {problem.rows:,} rows (max_rows)."
+            )
+        return sampled
 
 
 def _unscaled_if_listed(names: Any) -> Any:
+    names = [names] if isinstance(names, str) else names
     is_list = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
     return dict.fromkeys(names, 1.0) if is_list else names
 
@@ -113,10 +143,13 @@ class Model(Inputs):
     is_linear: ClassVar[bool] = False
     predicts: ClassVar[bool] = True
     """Whether its first outputs are a prediction. If not, it only feeds other models."""
+    threshold: ClassVar[float | None] = None
+    """The probability from which it chooses the last class, if that isn't to be tuned."""
 
     kind: str
     blend: bool = True
     root: float | None = Field(None, ge=1)
+    selection: Selection | None = None
 
     @property
     def is_blended(self) -> bool:
@@ -128,11 +161,26 @@ class Model(Inputs):
     def open(self, place: Place, target: Target) -> Fitted:
         """A stored copy, predicting on the scale that all the models share."""
         fitted, root = self.load(place, target), self.recoding(target)
+        if self.selection:
+            on_selected, narrow = fitted, Narrowing.read(place / SELECTED)
+            fitted = lambda views: on_selected(narrow(views))  # noqa: E731
         return (lambda views: root.back(fitted(views))) if root and self.predicts else fitted
 
     @property
     def reads(self) -> list[str]:
-        return list(self.inputs)
+        return list(dict.fromkeys([*self.inputs, *([self.selection.by] if self.selection else [])]))
+
+    def check_inputs(self, features: Mapping[str, Feature], models: Mapping[str, "Model"]) -> None:
+        """Raise ValueError if something that it reads is of a kind that it can't use."""
+        if not self.selection:
+            return
+        name, by = self.selection.by, models.get(self.selection.by)
+        if by is None or not by.is_linear or by.selection:
+            raise ValueError(
+                f"selection.by must be a linear model with no selection, and {name!r} is not."
+            )
+        if not by.inputs.keys() & self.inputs.keys():
+            raise ValueError(f"It shares no input with {name!r}, so there is nothing to select.")
 
     @abstractmethod
     def fit(self, problems: Sequence[Problem], training: Training) -> None:

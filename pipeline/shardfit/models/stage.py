@@ -14,15 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from shardfit.errors import InputError
 from shardfit.features.blocks import Block, write_views
 from shardfit.features.sparse import Sparse
 from shardfit.features.stage import identity_file, stored_blocks
 from shardfit.jit import Matrix
 from shardfit.metrics import METRICS, Numbers
 from shardfit.models.held_out import HeldOut, predictions_file
+from shardfit.models.linear import read_linear
 from shardfit.models.model import Model, Problem, Training
+from shardfit.models.selection import SELECTED, NarrowedBlock, Narrowing, Selection
 from shardfit.prepare.stage import Prepared
-from shardfit.storage import Place
+from shardfit.storage import Arrays, Place
 
 _BLOCKS_PER_TASK = 4
 
@@ -62,18 +65,56 @@ class ModelStage:
 
     def run(self, training: Training) -> Trained:
         started = time.perf_counter()
+        training = replace(training, features=self.features)
+        if self.model.selection:
+            training = self._select(self.model.selection, training)
+        if self.model.predicts and not self.model.width(training.widths):
+            raise InputError(
+                f"models.{self.name}: Its inputs, {', '.join(map(repr, self.model.inputs))}, have "
+                "no columns to learn from. Give it others, or lower their min_rows."
+            )
         problems, unseen = self._plan(training.scratch)
         self.model.fit(problems, training)
+        if self.model.is_linear and self.is_stacked_on:
+            widths = [(name, training.widths[name]) for name in self.model.inputs]
+            _widths_file(self.place, self.name).write_json(widths)
         results = training.cluster.map(f"predict {self.name}", self._predict, unseen)
         totals = [each for found, _ in results for each in found]
         return Trained(
-            METRICS[self.metric].score(np.sum(totals, axis=0)) if totals else None,
+            METRICS[self.metric].score(np.sum(totals, axis=0), self.model.threshold)
+            if totals
+            else None,
             time.perf_counter() - started,
             results[0][1] if results else self.prepared.target.outputs,
             training.notes,
             sorted(training.progress.curves.get(self.name, [])),
             training.chosen,
         )
+
+    def _select(self, selection: Selection, training: Training) -> Training:
+        """Choose each split's columns. All get the same widths, so that they can share passes."""
+        splits = self.prepared.splits
+        chosen = training.cluster.map(f"select {self.name}", self._choose, splits, selection)
+        first, above = chosen[0]
+        widths = {name: max(int(kept[name].sum()) for kept, _ in chosen) for name in first}
+        for split, (kept, _) in zip(splits, chosen, strict=True):
+            Narrowing.of(kept, widths).write(_narrowing_file(training.scratch, split))
+        count = sum(int(kept.sum()) for kept in first.values())
+        capped = f"{count:,} (max_columns) of " if count < above else ""
+        training.notes.append(
+            f"{self.name} read {capped}the {above:,} columns, out of "
+            f"{sum(map(len, first.values())):,}, with above the mean weight in {selection.by}."
+        )
+        return replace(training, widths={**training.widths, **widths})
+
+    def _choose(self, split: int, selection: Selection) -> tuple[Arrays, int]:
+        place = next(p for p in self.inputs if _widths_file(p, selection.by).exists())
+        names, widths = zip(*_widths_file(place, selection.by).read_json(), strict=True)
+        sizes = np.abs(read_linear(_fitted_folder(place, split))["weights"]).sum(axis=1)
+        by_input = dict(zip(names, np.split(sizes, np.cumsum(widths)[:-1]), strict=True))
+        by_fold = self._blocks_by_fold(split)
+        views = by_fold[min(by_fold.keys() - {split})][0].load().views
+        return selection.choose(by_input, {n: views[n] for n in names if n in self.model.reads})
 
     def _plan(self, scratch: Place) -> tuple[list[Problem], list[_Unseen]]:
         problems: list[Problem] = []
@@ -83,9 +124,13 @@ class ModelStage:
             for fold in [split, *(sorted(by_fold.keys() - {split}) if self.is_stacked_on else ())]:
                 seen = [b for f in sorted(by_fold.keys() - {split, fold}) for b in by_fold[f]]
                 if fold == split:
-                    folder, size = self.place / "fitted" / f"split-{split}", 1
+                    folder, size = _fitted_folder(self.place, split), 1
                 else:
                     folder, size = scratch / f"split-{split}-without-{fold}", _BLOCKS_PER_TASK
+                if self.model.selection:
+                    file = _narrowing_file(scratch, split)
+                    file.copy_to(folder / SELECTED)
+                    seen = [NarrowedBlock(**vars(block), narrowing=file) for block in seen]
                 problems.append(Problem(tuple(seen), folder, is_first=not problems))
                 blocks = by_fold.get(fold, [])
                 starts = range(0, len(blocks), size)
@@ -123,6 +168,19 @@ class ModelStage:
         held = HeldOut(rows, target.decode(outputs[:, : target.outputs]), target)
         held.write(predictions_file(self.place, block.number))
         return held.totals(METRICS[self.metric])
+
+
+def _fitted_folder(place: Place, split: int) -> Place:
+    return place / "fitted" / f"split-{split}"
+
+
+def _widths_file(place: Place, name: str) -> Place:
+    """Which input each of a linear model's weights is for, for models that select by them."""
+    return place / f"widths-of-{name}.json"
+
+
+def _narrowing_file(scratch: Place, split: int) -> Place:
+    return scratch / f"split-{split}-{SELECTED}"
 
 
 def _outputs_file(place: Place, split: int, block: Block) -> Place:

@@ -37,11 +37,14 @@ class Trees(Model):
     bins: int = Field(64, ge=2, le=1024)
     one_task_rows: int = Field(50_000, ge=0)
     """Up to this many rows, one worker trains faster than all of them together."""
+    max_rows: PositiveInt | None = None
 
     def fit(self, problems: Sequence[Problem], training: Training) -> None:
         # XGBoost's Dask interface takes seconds to import, and predicting doesn't need it.
         from shardfit.models.trees_training import fit_trees
 
+        if self.max_rows:
+            problems = [training.sample(problem, self.max_rows) for problem in problems]
         fit_trees(self, problems, training)
 
     def load(self, place: Place, target: Target) -> Fitted:
