@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, cycle
+from itertools import accumulate, chain, cycle
 from math import ceil
 from typing import Any
 
@@ -183,9 +183,11 @@ def _fit_across(
             columns = (delayed(submit(_column, block, name)) for name in _COLUMNS)
             parts.append([matrix, *(da.from_delayed(c, shape[:1], np.float32) for c in columns)])
         rows, target, weights = map(da.concatenate, zip(*parts, strict=True))
-        return xgboost.dask.DaskQuantileDMatrix(
+        loaded = xgboost.dask.DaskQuantileDMatrix(
             client, rows, target, weight=weights, max_bin=model.bins, ref=like
         )
+        _deal_evenly(loaded, addresses)
+        return loaded
 
     matrix = matrix_of(plan.problem)
     # Left to itself, the tracker takes the machine's outward address, even on a local cluster.
@@ -201,6 +203,13 @@ def _fit_across(
         **plan.options(model, matrix, partial(matrix_of, like=matrix)),
     )
     return plan.finish(trained["booster"])
+
+
+def _deal_evenly(matrix: Any, addresses: list[str]) -> None:
+    """Give back the parts that idle workers stole while Dask put them together."""
+    parts = sorted(chain(*matrix.worker_map.values()), key=lambda p: matrix.partition_order[p.key])
+    hands = {address: parts[at :: len(addresses)] for at, address in enumerate(addresses)}
+    matrix.worker_map = {address: hand for address, hand in hands.items() if hand}
 
 
 class _Watch(xgboost.callback.TrainingCallback):
