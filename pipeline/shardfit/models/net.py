@@ -44,7 +44,8 @@ class Net(Model):
 
     @property
     def reads(self) -> list[str]:
-        return list(dict.fromkeys(name for each in (self, *self.variants) for name in each.inputs))
+        varied = (name for variant in self.variants for name in variant.inputs)
+        return list(dict.fromkeys([*super().reads, *varied]))
 
     def inputs_of(self, member: int) -> Inputs:
         return (self, *self.variants)[member % (1 + len(self.variants))]
