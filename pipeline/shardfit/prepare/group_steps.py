@@ -103,7 +103,7 @@ def keyed(state: pa.Table, by: Sequence[str]) -> Callable[[pa.Table], dict[str, 
 
 
 class GroupStatistics(LearnedStep):
-    """Statistics of the training rows with a row's key: `COLUMN_STATISTIC_by_KEY`, `count_by_KEY`."""
+    """Figures of the training rows with a row's key: `COLUMN_STATISTIC_by_KEY`, `count_by_KEY`."""
 
     step: Literal["group_statistics"]
     by: OneOrMore[str]

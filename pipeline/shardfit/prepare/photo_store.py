@@ -94,8 +94,10 @@ def _zip_reader(place: Place) -> Read:
         archive = zipfile.ZipFile(place.url if place.is_local else place.open())
     except zipfile.BadZipFile:
         raise InputError(f"{place} is neither a folder of photos nor a whole zip file.") from None
-    names = [name for name in archive.namelist() if _is_photo(name) and "__MACOSX/" not in name]
-    shared = posixpath.dirname(os.path.commonprefix(names))
+    names = (name for name in archive.namelist() if _is_photo(name) and "__MACOSX/" not in name)
+    shared = posixpath.commonpath(
+        [*{posixpath.dirname(name).lstrip("/") for name in names}] or [""]
+    )
 
     def read(name: str) -> bytes | None:
         for member in (name, f"{shared}/{name}"):
