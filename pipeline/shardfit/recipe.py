@@ -1,6 +1,6 @@
 """A recipe: everything about a job that isn't its data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
@@ -9,22 +9,21 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveI
 
 from shardfit.errors import InputError, suggest
 from shardfit.features.feature import Feature
-from shardfit.features.hashed import Categories
 from shardfit.features.registry import AnyFeature
 from shardfit.metrics import METRICS, Task
-from shardfit.models.encodings import CategoryEncoding
 from shardfit.models.registry import AnyModel
 from shardfit.prepare.conditions import Condition
+from shardfit.prepare.flow import input_roles, named, same_column
 from shardfit.prepare.folds import Validation
 from shardfit.prepare.registry import AnyStep
+from shardfit.prepare.relational.side_table import Plan, SideTable, plan_tables
+from shardfit.prepare.step import strictest
 from shardfit.prepare.target import TRANSFORMS
 from shardfit.settings import OneOrMore, Role, Settings
-from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT, Columns, ReadSettings
-from shardfit.tables.ingest import ROW
+from shardfit.tables.columns import Columns, ReadSettings
 
 PRESETS = "fast", "balanced", "best"
 BLEND = "blend"
-_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT, WEIGHT])
 
 
 def _one_of(choices: Iterable[str]) -> AfterValidator:
@@ -70,6 +69,7 @@ def _as_table(preset: object) -> object:
 class Recipe(Settings):
     target: str
     id: OneOrMore[str] | None = None
+    key: str | None = Field(None, min_length=1)
     metric: Annotated[str, _one_of(METRICS)] = "rmse"
     transform: Annotated[str, _one_of(TRANSFORMS)] | None = None
     positive_from: float | None = None
@@ -81,6 +81,7 @@ class Recipe(Settings):
     read: ReadSettings = Field(default_factory=ReadSettings)
     validation: Validation = Field(default_factory=Validation)
     sizes: Sizes = Field(default_factory=Sizes)
+    tables: dict[Name, SideTable] = Field(default_factory=dict)
     clean: tuple[AnyStep, ...] = ()
     features: dict[Name, AnyFeature] = Field(min_length=1)
     models: dict[Name, AnyModel] = Field(min_length=1)
@@ -133,6 +134,23 @@ class Recipe(Settings):
         return list(dict.fromkeys(name for each in self.features.values() for name in each.reads))
 
     @property
+    def grouping(self) -> tuple[str, ...]:
+        """The columns whose values bring rows together, if any do."""
+        return (self.key,) if self.key else ()
+
+    @property
+    def rolls_up(self) -> bool:
+        return any(step.reshapes for step in self.clean)
+
+    @property
+    def splitting(self) -> Validation:
+        """The validation in force: folds follow the key, unless they have a group of their own."""
+        return self.validation.model_copy(update={"group": self.validation.group or self.key})
+
+    def side_tables(self) -> list[Plan]:
+        return plan_tables(self.tables, self.clean, self.target)
+
+    @property
     def conditions(self) -> list[Condition]:
         return [Condition.parse(written) for written in self.keep]
 
@@ -159,51 +177,35 @@ class Recipe(Settings):
 
     def columns(self, purpose: Literal["train", "evaluate", "predict"]) -> Columns:
         """What to read from a table. A column is read as the same type for every purpose."""
-        wanted = dict.fromkeys(self._inputs(self._feature_uses()))
+        wanted = dict.fromkeys(self._cleaned_roles)
         if purpose != "predict":
             wanted |= dict.fromkeys(self._filter_roles())
         if purpose == "train":
             wanted |= dict.fromkeys(self._input_roles)
-        text, numbers, dates = (
-            tuple(name for name in wanted if self._input_roles[name] == role)
-            for role in ("text", "number", "date")
-        )
+        roles = {name: self._input_roles[name] for name in wanted}
+        text, numbers, dates = named(roles, "text"), named(roles, "number"), named(roles, "date")
         target = None if purpose == "predict" else self.target
-        return Columns(text, numbers, dates, self.id or (), target, self.reads_target_as_number)
+        ids = (*(self.id or ()), *(self.grouping if self.rolls_up else ()))
+        return Columns(text, numbers, dates, ids, target, self.reads_target_as_number)
+
+    @cached_property
+    def _cleaned_roles(self) -> dict[str, Role]:
+        uses = {f"features.{name}": feature.reads for name, feature in self.features.items()}
+        return input_roles(self.clean, uses, self.grouping, self.target)
 
     @cached_property
     def _input_roles(self) -> dict[str, Role]:
-        inputs = self._inputs(self._feature_uses())
-        return _strictest(inputs, self._filter_roles(), self.validation.reads)
-
-    def _feature_uses(self) -> dict[str, Mapping[str, Role]]:
-        return {f"features.{name}": feature.reads for name, feature in self.features.items()}
+        return strictest(self._cleaned_roles, self._filter_roles(), self.validation.reads)
 
     def _filter_roles(self) -> dict[str, Role]:
         """The columns that decide whether a row is scored, and how much it counts."""
         filters = [{c.column: c.role} for c in self.conditions if c.column != self.target]
-        return _strictest(*filters, {self.weight: "number"} if self.weight else {})
-
-    def _inputs(self, uses: Mapping[str, Mapping[str, Role]]) -> dict[str, Role]:
-        """The columns that the cleaning steps and then these uses read before a step makes them."""
-        steps = [(f"clean[{at}]", step.reads, step.makes) for at, step in enumerate(self.clean, 1)]
-        inputs: dict[str, Role] = {}
-        made: dict[str, Role] = {}
-        for key, reads, makes in [*steps, *((key, reads, {}) for key, reads in uses.items())]:
-            if reserved := _RESERVED.intersection([*reads, *makes]):
-                raise ValueError(f"{key}: shardfit uses the name {min(reserved)!r}. Rename it.")
-            for name, role in reads.items():
-                if _same_column(name, self.target):
-                    raise ValueError(f"{key}: {name!r} is the target, so it can't be an input.")
-                if role != "text" and made.get(name) == "text":
-                    raise ValueError(f"{key}: {name!r} must be a {role}, but a step made it text.")
-            inputs = _strictest(inputs, {n: role for n, role in reads.items() if n not in made})
-            made |= makes
-        return inputs
+        return strictest(*filters, {self.weight: "number"} if self.weight else {})
 
     def _check_columns(self) -> None:
-        if any(_same_column(name, self.target) for name in self.id or ()):
+        if any(same_column(name, self.target) for name in self.id or ()):
             raise ValueError(f"id: {self.target!r} is the target, so it can't be the id.")
+        self.side_tables()
         self.columns("train")
         role, other = ("number", "text") if self.reads_target_as_number else ("text", "number")
         if any(c.column == self.target and c.role == other for c in self.conditions):
@@ -231,9 +233,10 @@ class Recipe(Settings):
                     raise ValueError(
                         f"models.{name}: There is no feature or model {each!r}. {cure}"
                     )
-                is_category = isinstance(self.features.get(each), Categories)
-                if isinstance(model, CategoryEncoding) and not is_category:
-                    raise ValueError(f"models.{name}: {each!r} is not of the kind 'categories'.")
+            try:
+                model.check_inputs(self.features, self.models)
+            except ValueError as error:
+                raise ValueError(f"models.{name}: {error}") from None
         try:
             TopologicalSorter({name: m.reads for name, m in self.models.items()}).prepare()
         except CycleError as error:
@@ -248,15 +251,3 @@ class Recipe(Settings):
                     )
             if not any(self.models[name].is_blended for name in names):
                 raise ValueError(f"{key}: None of these models is blended. Add one that is.")
-
-
-def _same_column(name: str, other: str) -> bool:
-    return name.strip().casefold() == other.strip().casefold()
-
-
-def _strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:
-    """A column that is used as text and as a number is read as a number."""
-    roles: dict[str, Role] = {}
-    for name, role in (pair for use in uses for pair in use.items()):
-        roles[name] = role if roles.get(name, "text") == "text" else roles[name]
-    return roles

@@ -19,8 +19,9 @@ from shardfit.launch import Where, cluster_options
 from shardfit.resources import explaining_storage_faults
 from shardfit.run_folder import MODEL, Manifest, Results
 from shardfit.storage import Place
+from shardfit.tables.columns import ID
 from shardfit.tables.ingest import Source
-from shardfit.tables.memory import from_memory
+from shardfit.tables.memory import open_memory
 from shardfit.tables.writing import check_writable, write_table
 from shardfit_cluster import ClusterOptions, Progress
 
@@ -53,18 +54,24 @@ class Run:
         """Predict a path, a pandas frame, an Arrow table, a dict or a list of dicts, in order.
 
         The result is a series of values or classes; under log loss, a frame of probabilities. A
-        frame's index is kept.
+        frame's index is kept. Rows that are rolled up give one result each, indexed by their id.
         """
         options = cluster_options(where)
         if isinstance(data, str | os.PathLike):
             source = rows_to_predict(os.fspath(data), self._recipe)
             with self._batch(source, cache, True, options) as batch:
                 table = pa.concat_tables(batch.predictions(self._design, self.place / MODEL))
-            answers = {n: table[n] for n in table.column_names[source.id_column is not None :]}
+            id_column = source.id_column
+            ids = table[id_column] if id_column else None
+            answers = {n: table[n] for n in table.column_names[id_column is not None :]}
         else:
-            rows = from_memory(data, self._columns, self._recipe.read)
-            answers = self._design.answers(self._pipeline.predict(rows))
+            reader = open_memory(data, self._columns, self._recipe.read)
+            rows, id_column = self._pipeline.clean(reader.read_all()), reader.id_column
+            ids = rows[ID] if id_column else None
+            answers = self._design.answers(self._pipeline.predict_cleaned(rows))
         index = data.index if isinstance(data, pd.DataFrame) else None
+        if self._recipe.rolls_up:
+            index = pd.Index(np.asarray(ids), name=id_column)
         series = [pd.Series(np.asarray(cells), index, name=name) for name, cells in answers.items()]
         return series[0] if len(series) == 1 else pd.concat(series, axis=1)
 
@@ -81,8 +88,10 @@ class Run:
         source = rows_to_predict(os.fspath(data), self._recipe)
         _check_destination(Place.at(out), source, self.place)
         with self._batch(source, cache, quiet, cluster_options(where)) as batch:
-            write_table(os.fspath(out), batch.predictions(self._design, self.place / MODEL))
-        return batch.ingested.rows
+            sizes: list[int] = []
+            predictions = batch.predictions(self._design, self.place / MODEL)
+            write_table(os.fspath(out), _measured(predictions, sizes))
+        return sum(sizes)
 
     def evaluate(
         self,
@@ -112,6 +121,12 @@ class Run:
             open_batch(source, self._recipe, options, shared, progress) as batch,
         ):
             yield batch
+
+
+def _measured(tables: Iterator[pa.Table], sizes: list[int]) -> Iterator[pa.Table]:
+    for table in tables:
+        sizes.append(len(table))
+        yield table
 
 
 def _check_destination(out: Place, source: Source, run: Place) -> None:

@@ -93,11 +93,16 @@ class Trainer:
     def _prepare(self, source: Source, ingested: Stored[Ingested]) -> Stored[Prepared]:
         recipe = self.recipe
         settings = recipe.model_dump(exclude={"seed", "refit", "features", "models", "presets"})
-        key = key_of(ingested.key, settings, recipe.feature_columns, bool(self.refit_of))
+        beside: list[object] = [plan.fingerprint(source.folder) for plan in recipe.side_tables()]
+        beside += [step.fingerprint(source.folder) for step in recipe.clean]
+        key = key_of(ingested.key, beside, settings, recipe.feature_columns, bool(self.refit_of))
 
         def build(place: Place) -> Prepared:
             make_room(self.cache, ingested.facts.bytes)
-            return prepare(recipe, source, ingested, self.cluster, place, self.refit_of)
+            with self.cache.scratch() as scratch:
+                return prepare(
+                    recipe, source, ingested, self.cluster, place, scratch, self.refit_of
+                )
 
         return self.cache.stage(self._title("prepare"), key, Prepared, build, ingested.facts.rows)
 

@@ -1,5 +1,6 @@
 """A trained pipeline: from rows as they are read to blended predictions, without Dask."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from shardfit.ensemble.weights import Blend
 from shardfit.features.featurizer import Featurizer
 from shardfit.features.sparse import Sparse
 from shardfit.metrics import METRICS, Numbers
+from shardfit.prepare.relational.building import stored_tables
 from shardfit.prepare.step import Cleaner, Context
 from shardfit.prepare.target import ClassTarget, Target
 from shardfit.recipe import Recipe
@@ -46,13 +48,23 @@ def model_folder(place: Place, name: str, split: int) -> Place:
 
 
 class Pipeline:
-    """With several splits, it predicts the mean of their blends."""
+    """With several splits, it predicts the mean of their blends.
 
-    def __init__(self, design: Design, place: Place, data: Place | None = None) -> None:
+    `data` is the folder of the rows to come, and `tables` replace the run's own side tables.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        place: Place,
+        data: Place | None = None,
+        tables: Mapping[str, Place] | None = None,
+    ) -> None:
         self.design = design
         recipe = design.recipe
-        self.context = Context(place / STEPS, data)
-        self._cleaner = Cleaner(dict(enumerate(recipe.clean)), self.context)
+        tables = tables or stored_tables(place / STEPS, recipe.tables)
+        self.context = Context(place / STEPS, data, key=recipe.grouping, tables=tables)
+        self.clean = Cleaner(dict(enumerate(recipe.clean)), self.context)
         self._featurizer = Featurizer(recipe.used_features, place)
         # A model that the blend gives no weight need not run, unless another stacks on it.
         weighted = [name for name, weight in design.blend.weights.items() if weight]
@@ -66,14 +78,14 @@ class Pipeline:
         ]
         self._stacked_on = recipe.stacked_on
 
-    def predict(self, table: pa.Table) -> Numbers:
-        """A row for each row: the value, or each class's probability."""
-        pieces = [self._predict(piece) for piece in in_pieces([table], _PIECE_BYTES)]
+    def predict_cleaned(self, cleaned: pa.Table) -> Numbers:
+        """For each row that `clean` gave: the value, or each class's probability."""
+        pieces = [self._predict(piece) for piece in in_pieces([cleaned], _PIECE_BYTES)]
         return np.concatenate([np.zeros((0, self.design.target.outputs)), *pieces])
 
     def _predict(self, table: pa.Table) -> Numbers:
         target, blends = self.design.target, []
-        features = self._featurizer(self._cleaner(table))
+        features = self._featurizer(table)
         for models in self._splits:
             views, predictions = dict(features), {}
             for name, fitted in models.items():

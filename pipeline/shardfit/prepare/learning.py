@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardfit.prepare.step import Cleaner, Context, LearnedStep, Step, state_file
+from shardfit.prepare.step import Apply, Cleaner, Context, LearnedStep, Step, state_file
 
 Summaries = dict[int, Any]
 
@@ -19,11 +19,11 @@ class Pass:
     applied: Mapping[int, Step]
     context: Context
 
-    def summarise(self, table: pa.Table) -> Summaries:
+    def summarise(self, table: pa.Table, training_rows: Apply = lambda table: table) -> Summaries:
         summaries = {}
         for number in sorted({*self.fitted, *self.applied}):
             if number in self.fitted:
-                summaries[number] = self.fitted[number].summarise(table)
+                summaries[number] = self.fitted[number].summarise(training_rows(table))
             else:
                 table = Cleaner({number: self.applied[number]}, self.context)(table)
         return summaries
@@ -49,6 +49,7 @@ def _dependencies(steps: Sequence[Step]) -> list[set[int]]:
     makers: dict[str, int] = {}
     for number, step in enumerate(steps):
         direct = {makers[name] for name in step.reads if name in makers}
+        direct |= {earlier for earlier in range(number) if steps[earlier].reshapes}
         needs.append(direct.union(*(needs[earlier] for earlier in direct)))
         makers |= dict.fromkeys(step.makes, number)
     return needs

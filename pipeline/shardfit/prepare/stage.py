@@ -12,10 +12,13 @@ import pyarrow as pa
 
 from shardfit.cache import Stored
 from shardfit.errors import InputError
-from shardfit.prepare.dealing import Dealer, block_schema, read_block
+from shardfit.prepare.dealing import Dealer
 from shardfit.prepare.folds import FEWEST_FOLDS, MOST_FOLDS, REFIT, Scheme
 from shardfit.prepare.hashing import scramble
 from shardfit.prepare.learning import Pass, Summaries, learn
+from shardfit.prepare.relational.building import Builder
+from shardfit.prepare.relational.keys import Groups
+from shardfit.prepare.relational.shuffle import Partitions, receive, sent_schema
 from shardfit.prepare.screening import Screened, screen
 from shardfit.prepare.step import Context
 from shardfit.prepare.target import ClassTarget, Target
@@ -62,8 +65,8 @@ class Prepared:
 
     def frame(self, place: Place, blocks: list[BlockRows]) -> dd.DataFrame:
         """The cleaned rows as a Dask dataframe, with a partition for each of these blocks."""
-        read = partial(read_block, place=place, partitions=self.partitions)
-        return frame_of(read, [block.number for block in blocks], block_schema(place))
+        read = partial(receive, place=place, senders=self.partitions)
+        return frame_of(read, [block.number for block in blocks], sent_schema(place))
 
 
 def prepare(
@@ -72,17 +75,23 @@ def prepare(
     ingested: Stored[Ingested],
     cluster: Cluster,
     place: Place,
+    scratch: Place,
     refit_of: Prepared | None = None,
 ) -> Prepared:
     """For a refit, hold nothing out, and keep the target's scale and classes as they were."""
     table = ingested.facts
     if not table.rows:
         Screened().check(recipe, source, table)
-    frame = table.frame(ingested.place)
-    scheme = REFIT if refit_of else _choose_scheme(recipe, frame, table.rows, cluster)
-    blocks = max(table.rows, table.bytes / _BYTES_PER_ROW) / recipe.sizes.block_rows
+    fitted, size, heard = place / "fitted", recipe.sizes.partition_bytes, Counter[str]()
+    builder = Builder(
+        recipe.side_tables(), fitted, source.folder, scratch / "tables", size, cluster, heard
+    )
+    context = Context(fitted, source.folder, key=recipe.grouping, tables=builder.train())
+    frame, entities = _bring_together(recipe.grouping, ingested, cluster, scratch / "shuffled")
+    scheme = REFIT if refit_of else _choose_scheme(recipe, frame, table.rows, entities, cluster)
+    cleaned_rows = entities if recipe.rolls_up else table.rows
+    blocks = max(cleaned_rows, table.bytes / _BYTES_PER_ROW) / recipe.sizes.block_rows
     blocks_by_fold = np.array([ceil(share * blocks) for share in scheme.shares])
-    context = Context(place / "fitted", source.folder)
     dealer = Dealer(recipe, scheme, blocks_by_fold, context, place)
 
     def run(learning: Pass) -> Summaries:
@@ -105,18 +114,37 @@ def prepare(
         1, sum(b.rows for b in filled if scheme.is_trained_on(b.fold))
     )
     prepared = Prepared(
-        len(dealt), filled, scheme, target, mean_weight, screened, sum(counts, Counter())
+        len(dealt), filled, scheme, target, mean_weight, screened, sum(counts, heard)
     )
     _check_learnable(prepared, recipe, source)
     return replace(prepared, target=target.on_scale_of(refit_of.target)) if refit_of else prepared
 
 
-def _choose_scheme(recipe: Recipe, frame: dd.DataFrame, rows: int, cluster: Cluster) -> Scheme:
+def _bring_together(
+    key: tuple[str, ...], ingested: Stored[Ingested], cluster: Cluster, place: Place
+) -> tuple[dd.DataFrame, int]:
+    """The rows, with those that share the key in one partition, and how many entities they are."""
+    frame = ingested.facts.frame(ingested.place)
+    if not key:
+        return frame, ingested.facts.rows
+    partitions = Partitions.of(ingested.facts, ingested.place, cluster).by_key(key, place)
+    if len(partitions) > 1:
+        frame = frame_of(partitions.read, partitions.items, sent_schema(place))
+    return frame, sum(partitions.each("count groups", partial(_count_groups, key=key)))
+
+
+def _count_groups(table: pa.Table, partition: int, *, key: tuple[str, ...]) -> int:
+    return Groups.by(table, key).count
+
+
+def _choose_scheme(
+    recipe: Recipe, frame: dd.DataFrame, rows: int, entities: int, cluster: Cluster
+) -> Scheme:
     sample = None
     if recipe.validation.time or recipe.validation.column:
         survey = partial(_survey, recipe=recipe, share=_TIMES_SAMPLED / rows)
         sample = pa.concat_arrays(cluster.compute("choose folds", each_partition(frame, survey)))
-    return recipe.validation.scheme(rows, sample)
+    return recipe.splitting.scheme(entities, sample)
 
 
 def _survey(table: pa.Table, partition: int, *, recipe: Recipe, share: float) -> pa.Array:
@@ -135,12 +163,17 @@ def _check_learnable(prepared: Prepared, recipe: Recipe, source: Source) -> None
             f"{source.name} has {rows} usable rows: too few to learn from and validate on. "
             f"It takes at least {_FEWEST_ROWS}."
         )
-    if len({block.fold for block in prepared.blocks}) < FEWEST_FOLDS or not prepared.splits:
-        key = recipe.validation.group or source.id_column
+    if len({block.fold for block in prepared.blocks}) < FEWEST_FOLDS:
+        key = recipe.splitting.group or source.id_column
         raise InputError(
             f"The {rows:,} usable rows of {source.name} have too few distinct "
-            f"{f'values of {key!r}' if key else 'contents'} to be split as a "
-            f"{prepared.scheme.describe()} scheme. Rows that are alike in that stay in one fold."
+            f"{f'values of {key!r}' if key else 'contents'} to be split "
+            f"({prepared.scheme.describe()}). Rows that are alike in that stay in one fold."
+        )
+    if not prepared.splits:
+        raise InputError(
+            f"None of the {rows:,} usable rows of {source.name} fell in the "
+            f"{prepared.scheme.describe()}. Raise validation.holdout, or use validation.folds."
         )
     if not prepared.target.weight:
         raise InputError(f"{recipe.weight!r} is 0 in every training row of {source.name}.")

@@ -54,6 +54,10 @@ class Step(Settings):
     def load(self, number: int, context: Context) -> Apply:
         """Get ready to work as the step at this position, doing once whatever can be."""
 
+    def fingerprint(self, data: Place | None) -> object:
+        """A value that changes with the files that the step reads, if it reads any."""
+        return None
+
 
 class RowStep(Step):
     """Makes columns from other columns of the same row."""

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from shardfit.prepare.step import Apply, Context, Step, with_columns
 from shardfit.settings import OneOrMore, Role
@@ -29,8 +29,8 @@ class Unpivot(Step):
 
     step: Literal["unpivot"]
     slots: OneOrMore[int | str]
-    text: Patterns = {}
-    numbers: Patterns = {}
+    text: Patterns = Field(default_factory=dict)
+    numbers: Patterns = Field(default_factory=dict)
     blank: tuple[str, ...] = ()
 
     def model_post_init(self, context: object) -> None:
