@@ -5,8 +5,10 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from shardfit.prepare.conditions import Condition
 from shardfit.settings import Settings
 
+ROW = "_row"
 ID = "_id"
 TARGET = "_target"
 TARGET_TEXT = "_target_text"
@@ -15,7 +17,10 @@ FOLD = "_fold"
 
 
 class ReadSettings(Settings):
-    """A recipe's `[read]` table. What is left unset is settled from each file."""
+    """A recipe's `[read]` table. What is left unset is settled from each file.
+
+    `where` and `sample` choose the rows to train on, and mean nothing to predictions.
+    """
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -25,6 +30,16 @@ class ReadSettings(Settings):
     day_first: bool | None = None
     sheet: str | None = None
     bad_rows: Literal["error", "set_aside"] = "error"
+    where: tuple[str, ...] = ()
+    sample: float | None = Field(default=None, gt=0, le=1)
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _are_conditions(cls, given: object) -> object:
+        conditions = [given] if isinstance(given, str) else given
+        for written in conditions if isinstance(conditions, list | tuple) else ():
+            Condition.parse(str(written))
+        return conditions
 
     @field_validator("encoding")
     @classmethod

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from shardfit.prepare.conditions import Condition
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.formats.content import identify
 from shardfit.tables.formats.raw import BadRow, Batch, RawTable, Reject
 from shardfit.tables.header import Header
+from shardfit.tables.selection import Selection
 from shardfit.tables.sources import SourceFile
 from shardfit.tables.values import TEXT
 
@@ -16,15 +18,23 @@ __all__ = ["BadRow", "TableReader", "absent_columns", "column_names", "line_of",
 
 
 def open_table(
-    file: SourceFile, columns: Columns, settings: ReadSettings, absent: frozenset[str] = frozenset()
+    file: SourceFile,
+    columns: Columns,
+    settings: ReadSettings,
+    absent: frozenset[str] = frozenset(),
+    selection: Selection | None = None,
+    lot: str = "",
 ) -> TableReader:
     """Check a file's header and get ready to stream it. Columns in `absent` may be missing."""
-    return TableReader(_open(file, settings), columns, settings, absent)
+    table = open_raw(file, settings)
+    if selection:
+        table.skip_unless(selection.conditions)
+    return TableReader(table, columns, settings, absent, selection, lot)
 
 
 def column_names(file: SourceFile, settings: ReadSettings) -> list[str]:
     """The names of a file's columns, without spaces around them. Unnamed ones are left out."""
-    return [name.strip() for name in _open(file, settings).header().names if name.strip()]
+    return [name.strip() for name in open_raw(file, settings).header().names if name.strip()]
 
 
 def absent_columns(
@@ -34,7 +44,7 @@ def absent_columns(
     names: dict[str, None] = {}
     absent = []
     for file in files:
-        header = _open(file, settings).header()
+        header = open_raw(file, settings).header()
         names |= dict.fromkeys(header.names)
         absent.append(frozenset(name for name in columns.required if name not in header))
     for name in columns.required:
@@ -47,10 +57,11 @@ def absent_columns(
 
 def line_of(file: SourceFile, row: int, settings: ReadSettings) -> int:
     """The line on which a data row, counted from 0, starts. In Parquet, its number from 1."""
-    return _open(file, settings).line_of(row)
+    return open_raw(file, settings).line_of(row)
 
 
-def _open(file: SourceFile, settings: ReadSettings) -> RawTable:
+def open_raw(file: SourceFile, settings: ReadSettings) -> RawTable:
+    """A file's cells as they are stored."""
     table: RawTable
     # Each format's library is imported only when a file needs it.
     match identify(file):
@@ -90,6 +101,12 @@ class _Partition(RawTable):
             for at in self._constants.keys() & positions:
                 batch.cells[at] = pa.repeat(pa.scalar(self._constants[at], TEXT), batch.rows)
             yield batch
+
+    def skip_unless(self, conditions: Sequence[Condition]) -> None:
+        self._table.skip_unless(conditions)
+
+    def thin_to(self, size: int) -> float | None:
+        return self._table.thin_to(size)
 
     def line_of(self, row: int) -> int:
         return self._table.line_of(row)

@@ -162,6 +162,19 @@ class ValueReader:
         return False if self._delimiter == "," or not suggests_thousands else None
 
 
+def read_sample(text: pa.Array, kind: Kind) -> NDArray[np.float64]:
+    """Cells under the convention that they suggest, or the American one where they don't."""
+    encoded = text.dictionary_encode()
+    distinct = encoded.dictionary
+    values = kind.cast(pc.if_else(pc.equal(distinct, BLANK), None, distinct), None)
+    unread = np.flatnonzero(np.isnan(values))
+    readings = np.array([kind.readings(cell) for cell in distinct.take(unread).to_pylist()])
+    readings = readings.reshape(-1, 2)
+    preferred, other = readings.T[::-1] if _vote(readings) else readings.T
+    values[unread] = np.where(np.isnan(preferred), other, preferred)
+    return np.where(np.isinf(values), np.nan, values)[encoded.indices.to_numpy()]
+
+
 def _in_doubt(readings: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray((readings[:, 0] != readings[:, 1]) & ~np.isnan(readings).any(axis=1))
 

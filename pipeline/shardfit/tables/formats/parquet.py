@@ -1,7 +1,8 @@
 """Parquet, reading only the columns asked for."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from contextlib import suppress
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
+from shardfit.prepare.conditions import Condition
 from shardfit.tables.formats.content import damage_errors
 from shardfit.tables.formats.raw import Batch, RawTable, Reject
 from shardfit.tables.limits import BATCH_BYTES, MEGABYTE, check_expansion
+from shardfit.tables.selection import may_hold
 from shardfit.tables.sources import SourceFile
 
 _ERRORS = (pa.ArrowException, OSError, UnicodeError)
 _MOST_ROWS = 1 << 16
+_FEWEST_GROUPS = 8
 _FLOAT_BYTES = 8
 
 
@@ -29,11 +33,30 @@ class ParquetTable(RawTable):
             parquet = ParquetFile(stream)
             self._metadata = parquet.metadata
             self.names = parquet.schema_arrow.names
+        self._groups = list(range(self._metadata.num_row_groups))
+        self._share_of_group = 1.0
+
+    def skip_unless(self, conditions: Sequence[Condition]) -> None:
+        header = self.header()
+        for condition in conditions:
+            if condition.column in header:
+                name = self.names[header.position(condition.column)]
+                self._groups = [at for at in self._groups if self._may_hold(condition, name, at)]
+
+    def thin_to(self, size: int) -> float:
+        total = sum(self._metadata.row_group(index).total_byte_size for index in self._groups)
+        share = min(1.0, size / max(1, total))
+        step = max(1, min(int(1 / share), len(self._groups) // _FEWEST_GROUPS))
+        self._groups = self._groups[step // 2 :: step]
+        self._share_of_group = min(1.0, share * step)
+        return share
 
     def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
         names = [self.names[at] for at in positions]
         with self._file.open() as stream, damage_errors(self.origin, _ERRORS):
-            for index in range(self._metadata.num_row_groups):
+            groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+            firsts, reached = [0, *accumulate(group.num_rows for group in groups)], 0
+            for index in self._groups:
                 group = self._metadata.row_group(index)
                 chunks = map(group.column, range(group.num_columns))
                 wanted = [c for c in chunks if _is_part_of(c.path_in_schema, names)]
@@ -50,13 +73,26 @@ class ParquetTable(RawTable):
                     pre_buffer=False,
                 )
                 rows = min(BATCH_BYTES * group.num_rows // (size + 1) + 1, _MOST_ROWS)
+                skipped, reached = firsts[index] - reached, firsts[index]
                 for batch in parquet.iter_batches(rows, [index], names, use_threads=False):
                     batch.validate(full=True)
                     for part in _cut_to_size(batch):
-                        yield Batch(part.num_rows, {at: part[self.names[at]] for at in positions})
+                        cells = {at: part[self.names[at]] for at in positions}
+                        yield Batch(part.num_rows, cells, skipped)
+                        skipped, reached = 0, reached + part.num_rows
+                    if reached - firsts[index] >= self._share_of_group * group.num_rows:
+                        break
 
     def line_of(self, row: int) -> int:
         return row + 1
+
+    def _may_hold(self, condition: Condition, name: str, index: int) -> bool:
+        group = self._metadata.row_group(index)
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema == name and (known := chunk.statistics) and known.has_min_max:
+                with suppress(*_ERRORS, OverflowError, ValueError):
+                    return may_hold(condition, [known.min, known.max], known.null_count != 0)
+        return True
 
 
 def _is_part_of(path: str, names: list[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from shardfit.prepare.conditions import Condition
 from shardfit.tables.header import Header
 from shardfit.tables.values import Cells
 
@@ -23,10 +24,11 @@ Reject: TypeAlias = Callable[[BadRow], None]
 
 
 class Batch(NamedTuple):
-    """Consecutive rows, as columns by position."""
+    """Consecutive rows, as columns by position. `skipped` rows were passed over before them."""
 
     rows: int
     cells: dict[int, Cells]
+    skipped: int = 0
 
     @classmethod
     def from_rows(cls, rows: Sequence[Sequence[Any]], positions: Iterable[int]) -> "Batch":
@@ -49,6 +51,16 @@ class RawTable(ABC):
     @abstractmethod
     def line_of(self, row: int) -> int:
         """Where a row of `batches`, counted from 0, is in the file, counted from 1."""
+
+    def skip_unless(self, conditions: Sequence[Condition]) -> None:  # noqa: B027
+        """Let `batches` pass over rows that can't meet the conditions, where that is cheap."""
+
+    def thin_to(self, size: int) -> float | None:
+        """Limit `batches` to about so many bytes from all over the table; return their share.
+
+        None means that the format can only be read from its start.
+        """
+        return None
 
     def header(self) -> Header:
         return Header(self.names, self.origin, self.advice)

@@ -1,0 +1,1 @@
+"""Working out a recipe from a sample of a table."""

@@ -1,0 +1,178 @@
+"""What each column holds, judged from its cells and never from its name."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from shardfit.tables.dates import date_readings
+from shardfit.tables.numbers import number_readings
+from shardfit.tables.spelling import DATES, NUMBERS, Kind, read_sample
+
+ColumnRole = Literal["id", "text", "category", "path", "number", "date", "photo", "unusable"]
+
+_NEARLY_ALL = 0.9
+_CELLS_TRIED = 300
+_NOTHING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"])
+_SEPARATORS = " > ", " / ", " | ", " » ", "::", ">", "/", "|", "\\"
+_PHOTO = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_DIGIT_CODE = re.compile(r"\d+(-\d+)?")
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """A column of a sample.
+
+    `cells` are trimmed text. `values` are its numbers, or days since 1970, with NaN for the rest.
+    `detail` is a path's separator, or why the column is unusable.
+    """
+
+    name: str
+    role: ColumnRole
+    cells: list[str] = field(repr=False)
+    counts: Counter[str] = field(repr=False)
+    values: NDArray[np.float64] | None = field(default=None, repr=False)
+    detail: str = ""
+
+    @property
+    def filled(self) -> int:
+        return self.counts.total()
+
+    @property
+    def distinct(self) -> int:
+        return len(self.counts)
+
+    @property
+    def examples(self) -> list[str]:
+        """A few hundred filled cells, from all over the sample."""
+        filled = [cell for cell in self.cells if cell.lower() not in _NOTHING]
+        return filled[:: len(filled) // _CELLS_TRIED + 1]
+
+    @property
+    def words(self) -> float:
+        """The mean in a filled cell. Two characters of a script without spaces count as one."""
+        cells = self.examples
+        return _mean(len(c.split()) + len(_UNSPACED_SCRIPT.findall(c)) / 2 for c in cells)
+
+    @property
+    def is_code(self) -> bool:
+        """Whether its cells are labels made for machines, such as `TA-00120`."""
+        cells = self.examples
+        return _mean(" " not in c and any(map(str.isdigit, c)) for c in cells) >= _NEARLY_ALL
+
+    @property
+    def is_whole(self) -> bool:
+        return self.values is not None and not np.nansum(self.values % 1)
+
+
+def infer_roles(sample: pa.Table) -> dict[str, ColumnProfile]:
+    """A profile for each column of a table of text, such as `tables.sampling` gives."""
+    return {name: profile_column(name, sample[name]) for name in sample.column_names}
+
+
+def profile_column(name: str, column: pa.Array | pa.ChunkedArray) -> ColumnProfile:
+    cells = [cell.strip() for cell in column.to_pylist()]
+    counts = Counter(cells)
+    counts.pop("", None)
+    profile = ColumnProfile(name, "category", cells, counts)
+    if not counts:
+        return replace(profile, role="unusable", detail="it is empty")
+    if len(counts) == 1 and profile.filled == len(cells):
+        return replace(profile, role="unusable", detail="it has one value")
+    examples = profile.examples
+    if _are_dates(examples):
+        return replace(profile, role="date", values=_read(cells, DATES))
+    if _are_numbers(examples):
+        return _numeric(replace(profile, role="number", values=_read(cells, NUMBERS)))
+    if _mean(bool(_PHOTO.search(cell)) for cell in examples) >= _NEARLY_ALL:
+        return replace(profile, role="photo")
+    return _textual(profile)
+
+
+def _are_dates(cells: list[str]) -> bool:
+    # A bare number can be read as a date too. Only 20260131 is evidently one.
+    def is_date(cell: str) -> bool:
+        is_bare = cell.replace(".", "", 1).isdecimal() and not re.fullmatch(r"(19|20)\d{6}", cell)
+        return not is_bare and not np.isnan(date_readings(cell)).all()
+
+    return _mean(map(is_date, cells)) >= _NEARLY_ALL
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    """One stand-in such as `POA` may fill any share of a column of varied numbers."""
+    others = Counter(cell for cell in cells if np.isnan(number_readings(cell)).all())
+    is_varied = len(set(cells)) - len(others) >= 10
+    excused = max(others.values(), default=0) if is_varied else 0
+    return bool(cells) and len(cells) - others.total() >= _NEARLY_ALL * (len(cells) - excused)
+
+
+def _numeric(profile: ColumnProfile) -> ColumnProfile:
+    cells = profile.examples
+    if not profile.is_whole or _mean(bool(_DIGIT_CODE.fullmatch(c)) for c in cells) < 0.99:
+        return profile
+    widths = Counter(map(len, cells))
+    width, share = widths.most_common(1)[0][0], max(widths.values()) / len(cells)
+    is_round = _mean(cell.endswith("0") for cell in cells) > 0.5
+    is_padded = _mean(len(cell) > 1 and cell[0] == "0" for cell in cells) > 0.02
+    is_fixed = share > 0.98 and width >= 5 and not is_round
+    if _is_unique(profile) and (is_padded or (is_fixed and width >= 7) or _is_serial(profile)):
+        return replace(profile, role="id", values=None)
+    if is_padded or width > 15 or (is_fixed and profile.distinct < profile.filled / 2):
+        return replace(profile, role="category", values=None)
+    return profile
+
+
+def _is_serial(profile: ColumnProfile) -> bool:
+    """Whether whole numbers repeat far less than measurements so close together would."""
+    assert profile.values is not None
+    values = profile.values[~np.isnan(profile.values)]
+    if np.ptp(values) < 1.1 * profile.distinct:
+        return True
+    low, high = np.quantile(values, [0.25, 0.75])
+    expected_repeats = len(values) ** 2 / (4 * (high - low + 1))
+    return bool(expected_repeats > 7 + 5 * (profile.filled - profile.distinct))
+
+
+def _textual(profile: ColumnProfile) -> ColumnProfile:
+    if separator := _separator(profile):
+        return replace(profile, role="path", detail=separator)
+    words, variety = profile.words, profile.distinct / profile.filled
+    if (words >= 1.8 and variety > 0.3) or (words >= 4 and profile.distinct > 50):
+        return replace(profile, role="text")
+    if _is_unique(profile):
+        return replace(profile, role="id")
+    if profile.distinct == profile.filled >= 20:
+        return replace(profile, role="unusable", detail="no value occurs twice")
+    return profile
+
+
+def _separator(profile: ColumnProfile) -> str | None:
+    """The mark between levels, where the first level is shared by several whole paths."""
+    cells = profile.examples
+    for mark in _SEPARATORS:
+        if _mean(mark in cell and "://" not in cell and "\n" not in cell for cell in cells) >= 0.6:
+            tops = {cell.partition(mark)[0] for cell in profile.counts}
+            is_short = _mean(len(cell.split()) / (cell.count(mark) + 1) for cell in cells) < 5
+            if is_short and 1.5 * len(tops) <= profile.distinct < _NEARLY_ALL * profile.filled:
+                return mark
+    return None
+
+
+def _is_unique(profile: ColumnProfile) -> bool:
+    """Nearly so: exports repeat a few rows."""
+    return profile.distinct >= _NEARLY_ALL * len(profile.cells)
+
+
+def _read(cells: list[str], kind: Kind) -> NDArray[np.float64]:
+    return read_sample(pa.array(cells, pa.large_string()), kind)
+
+
+def _mean(values: Iterable[float]) -> float:
+    listed = list(values)
+    return sum(listed) / len(listed) if listed else 0.0
