@@ -84,6 +84,7 @@ class Job:
             # The job's own calls report a lost scheduler; this one may also cross its leaving.
             with suppress(Exception):
                 self.ask("show", self._progress.snapshot())
+                self._progress.observe_memory(self.ask("memory"))
 
 
 def scheduler_address(client: Client) -> str:

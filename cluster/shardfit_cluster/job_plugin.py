@@ -89,6 +89,11 @@ class JobPlugin(SchedulerPlugin):
             if state and state.status in (Status.running, Status.paused, Status.init)
         ]
 
+    def memory(self) -> int:
+        """The resident bytes of the job's fullest worker, as of its last heartbeat."""
+        states = filter(None, map(self._scheduler.workers.get, self._members))
+        return max((state.memory.process for state in states), default=0)
+
     def silences(self) -> dict[str, float]:
         """The seconds since each worker's last heartbeat."""
         now = time.time()

@@ -17,12 +17,14 @@ _POINTS_SHOWN = 200
 class Progress:
     """Reports on standard error and, while a cluster is attached, on its dashboard.
 
-    `seconds` holds the time by stage, and `curves` the (step, loss) points by model. Stages may
-    nest, and may run in several threads.
+    `seconds` holds the time by stage, `memory` the most bytes that a worker was seen to hold in
+    it, and `curves` the (step, loss) points by model. Stages may nest, and run in several threads.
     """
 
     def __init__(self, quiet: bool = False) -> None:
         self.seconds: dict[str, float] = {}
+        self.memory: dict[str, int] = {}
+        self._latest_memory = 0
         self.curves: dict[str, list[tuple[float, float]]] = {}
         self._scores: dict[tuple[str, str], float] = {}
         self._stages: list[Stage] = []
@@ -53,6 +55,9 @@ class Progress:
             outcome = "done"
         finally:
             self._current.reset(token)
+            # A stage that fell between two readings gets the earlier one.
+            if self._latest_memory:
+                self.memory.setdefault(name, self._latest_memory)
             stage.end(outcome)
             self.seconds[name] = self.seconds.get(name, 0.0) + stage.seconds
             self.note(f"{name}: {describe(stage.status())}")
@@ -73,6 +78,12 @@ class Progress:
     def loss(self, model: str, step: float, loss: float) -> None:
         """Add a point to a model's curve. Tasks call `report_loss` instead."""
         self.curves.setdefault(model, []).append((float(step), float(loss)))
+
+    def observe_memory(self, size: int) -> None:
+        """Count the bytes that the fullest worker holds now towards every running stage."""
+        self._latest_memory = size
+        for stage in self._running() if size else ():
+            self.memory[stage["name"]] = max(size, self.memory.get(stage["name"], 0))
 
     @contextmanager
     def attached(self, span: Span) -> Iterator[None]:
