@@ -65,7 +65,7 @@ class Pipeline:
         tables = tables or stored_tables(place / STEPS, recipe.tables)
         self.context = Context(place / STEPS, data, key=recipe.grouping, tables=tables)
         self.clean = Cleaner(dict(enumerate(recipe.clean)), self.context)
-        self._featurizer = Featurizer(recipe.used_features, place)
+        self.featurize = Featurizer(recipe.used_features, place)
         # A model that the blend gives no weight need not run, unless another stacks on it.
         weighted = [name for name, weight in design.blend.weights.items() if weight]
         names = recipe.in_order(weighted or list(design.blend.weights)[:1])
@@ -76,22 +76,28 @@ class Pipeline:
             }
             for split in design.splits
         ]
+        self._names = [name for name in names if recipe.models[name].predicts]
         self._stacked_on = recipe.stacked_on
 
     def predict_cleaned(self, cleaned: pa.Table) -> Numbers:
         """For each row that `clean` gave: the value, or each class's probability."""
-        pieces = [self._predict(piece) for piece in in_pieces([cleaned], _PIECE_BYTES)]
-        return np.concatenate([np.zeros((0, self.design.target.outputs)), *pieces])
+        return self.design.target.decode(self.design.blend(self.predict_models(cleaned)))
 
-    def _predict(self, table: pa.Table) -> Numbers:
-        target, blends = self.design.target, []
-        features = self._featurizer(table)
+    def predict_models(self, cleaned: pa.Table) -> dict[str, Numbers]:
+        """What each model that runs predicts on the scale that they share, averaged over splits."""
+        pieces = [self._predict(piece) for piece in in_pieces([cleaned], _PIECE_BYTES)]
+        none = np.zeros((0, self.design.target.outputs))
+        return {name: np.vstack([none, *(each[name] for each in pieces)]) for name in self._names}
+
+    def _predict(self, table: pa.Table) -> dict[str, Numbers]:
+        target, features = self.design.target, self.featurize(table)
+        totals = {name: np.zeros((len(table), target.outputs)) for name in self._names}
         for models in self._splits:
-            views, predictions = dict(features), {}
+            views = dict(features)
             for name, fitted in models.items():
                 outputs = fitted(views)
-                predictions[name] = target.encode(target.decode(outputs[:, : target.outputs]))
+                if name in totals:
+                    totals[name] += target.encode(target.decode(outputs[:, : target.outputs]))
                 if name in self._stacked_on:
                     views[name] = Sparse.from_dense(outputs)
-            blends.append(self.design.blend(predictions))
-        return target.decode(np.mean(blends, axis=0))
+        return {name: total / len(self._splits) for name, total in totals.items()}
