@@ -1,10 +1,10 @@
-"""Predicting and scoring a table of any size, a partition at a time."""
+"""Applying a trained pipeline to a table of any size, a partition at a time."""
 
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,16 +13,16 @@ import pyarrow as pa
 
 from shardfit.cache import open_cache
 from shardfit.ensemble.pipeline import STEPS, Design, Pipeline
+from shardfit.ensemble.prediction import Predict
 from shardfit.launch import start_imports
-from shardfit.metrics import METRICS, Numbers
+from shardfit.metrics import Numbers
 from shardfit.prepare.relational.building import Builder
-from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
 from shardfit.prepare.relational.shuffle import Partitions, send
-from shardfit.prepare.screening import Screened, screen
-from shardfit.recipe import Recipe
+from shardfit.recipe import Recipe, Sizes
 from shardfit.resources import MEMORY_TO_PREDICT, packages
+from shardfit.scoring.watch import Watch
 from shardfit.storage import Place
-from shardfit.tables.columns import ID, TARGET, WEIGHT
+from shardfit.tables.columns import ID
 from shardfit.tables.ingest import ROW, Ingested, Source, ingest
 from shardfit_cluster import ClusterOptions, Needs, Progress
 
@@ -31,19 +31,10 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Work = Callable[[pa.Table, int, Pipeline], Result]
+Answer = Callable[[pa.Table, Pipeline], pa.Table]
+"""Makes rows of output from rows of input. It carries over the columns ROW and ID."""
 
 _SMALL_BYTES = 16 * 2**20  # such a table is done before a cluster would have started
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """`rows` were scored. `filtered` failed the recipe's `keep`; `set_aside` had no target."""
-
-    metric: str
-    score: float
-    rows: int
-    filtered: int
-    set_aside: int
 
 
 def rows_to_predict(data: str, recipe: Recipe) -> Source:
@@ -54,13 +45,18 @@ def rows_to_predict(data: str, recipe: Recipe) -> Source:
 
 @dataclass(frozen=True)
 class Batch:
-    """A table that is read and stored, and the cluster to work on it, if it takes one."""
+    """A table that is read and stored, and the cluster to work on it, if it takes one.
+
+    `warnings` gathers the inputs that have jumped. With `strict`, they are an error.
+    """
 
     source: Source
     ingested: Ingested
     place: Place
     cluster: "Cluster | None"
     progress: Progress
+    strict: bool = False
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def read(
@@ -72,81 +68,75 @@ class Batch:
             progress.note(note)
         return cls(source, ingested, place, cluster, progress)
 
-    def predictions(self, design: Design, model: Place) -> Iterator[pa.Table]:
-        """The id, if there is one, and the prediction, in input order. At least the header.
+    def predictions(
+        self, design: Design, model: Place, interval: float | None = None
+    ) -> Iterator[pa.Table]:
+        """The id, if there is one, and the prediction, in input order. At least the header."""
+        for table in self.answers("predict", Predict(model, interval), design, model):
+            yield table.drop_columns(ROW)
 
-        Rolled-up rows are in order of first appearance.
-        """
-        ids = {self.source.id_column: pa.large_string()} if self.source.id_column else {}
-        answers = pa.table(design.answers(np.zeros((0, design.target.outputs))))
-        schema = pa.schema([*ids.items(), *answers.schema])
-        yield schema.empty_table()
-        partitions = self._partitions(design.recipe)
-        if design.recipe.key and len(partitions) > 1:
-            tables = self._predict_and_reorder(partitions, design, model)
+    def answers(
+        self, name: str, answer: Answer, design: Design, model: Place
+    ) -> Iterator[pa.Table]:
+        """The answers in input order; those for rolled-up rows in order of first appearance."""
+        partitions = self.partitions(design.recipe)
+        if not len(partitions):
+            no_rows = self.source.open(0).read_all().append_column(ROW, pa.array([], pa.int64()))
+            tables = iter([answer(no_rows, Pipeline(design, model, self.source.folder))])
+        elif design.recipe.key and len(partitions) > 1:
+            # Each answer goes back to the partition that its row came from.
+            firsts = [first for _, first in self.ingested.items(self.place)]
+            work = partial(_answer_and_send, answer=answer, firsts=firsts, place=self.place / name)
+            list(self.each(name, partitions, work, design, model))
+            tables = partitions.received(self.place / name).each("put in order", _in_order)
         else:
-            tables = self._each("predict", partitions, _predict, design, model)
+            tables = self.each(name, partitions, partial(_answer, answer=answer), design, model)
         for table in tables:
-            yield table.drop_columns(ROW).rename_columns(schema.names)
+            yield table.rename_columns({ID: self.source.id_column} if self.source.id_column else {})
 
-    def evaluation(self, design: Design, model: Place) -> Evaluation:
-        metric, partitions = METRICS[design.recipe.metric], self._partitions(design.recipe)
-        totals, scored, screened = np.zeros(()), 0, Screened()
-        for more, rows, counts in self._each("evaluate", partitions, _score, design, model):
-            totals, scored, screened = totals + more, scored + rows, screened + counts
-        screened.check(design.recipe, self.source, self.ingested)
-        score = metric.score(totals, design.blend.threshold)
-        set_aside = screened.unusable + len(self.ingested.malformed)
-        return Evaluation(design.recipe.metric, score, scored, screened.filtered, set_aside)
-
-    def _partitions(self, recipe: Recipe) -> Partitions:
+    def partitions(self, recipe: Recipe) -> Partitions:
         as_read = Partitions.of(self.ingested, self.place, self.cluster)
         return as_read.by_key(recipe.grouping, self.place / "shuffled")
 
-    def _predict_and_reorder(
-        self, shuffled: Partitions, design: Design, model: Place
-    ) -> Iterator[pa.Table]:
-        """Each prediction goes back to the partition that its row came from."""
-        firsts = [first for _, first in self.ingested.items(self.place)]
-        work = partial(_predict_and_send, firsts=firsts, place=self.place / "answers")
-        list(self._each("predict", shuffled, work, design, model))
-        return shuffled.received(self.place / "answers").each("put in order", _in_order)
-
-    def _each(
+    def each(
         self, name: str, partitions: Partitions, work: Work[Result], design: Design, model: Place
     ) -> Iterator[Result]:
+        """`work(rows, partition number, pipeline)` for each partition, then what was noticed."""
         recipe, data, counts = design.recipe, self.source.folder, Counter[str]()
         size, scratch = recipe.sizes.partition_bytes, self.place / "tables"
+        watched = np.zeros(())
         with self.progress.stage(name, self.ingested.rows):
             tables, changed = Builder(
                 recipe.side_tables(), model / STEPS, data, scratch, size, self.cluster, counts
             ).refresh()
             load = partial(Pipeline, design, model, data, tables)
-            for result, more in partitions.each(name, partial(_on_partition, work=work, load=load)):
+            task = partial(_on_partition, work=work, load=load, model=model)
+            for result, more, inputs in partitions.each(name, task):
                 counts.update(more)
+                watched = watched + inputs
                 yield result
-        for table in changed:
-            self.progress.note(f"The side table {table!r} has changed, and was read from {data}.")
-        for what, count in counts.items():
-            self.progress.note(f"{count:,} {what}.")
+        notes = [f"The side table {t!r} has changed, and was read from {data}." for t in changed]
+        notes += [f"{count:,} {what}." for what, count in counts.items()]
+        if self.ingested.rows:
+            found = Watch.read(model, recipe).findings(watched, self.ingested.rows)
+            found.check(self.source.name, self.strict)
+            self.warnings.extend(found.jumps)
+            notes += [*found.oddities, *(f"Warning: {jump}" for jump in found.jumps)]
+        for note in notes:
+            self.progress.note(note)
 
 
 @contextmanager
 def open_batch(
-    source: Source,
-    recipe: Recipe,
-    options: ClusterOptions,
-    cache: Place | None,
-    progress: Progress,
+    source: Source, sizes: Sizes, options: ClusterOptions, cache: Place | None, progress: Progress
 ) -> Iterator[Batch]:
     """Read a table into a temporary folder, or into `cache` where one is given."""
     with ExitStack() as stack:
         if cache is None:
             place = Place.at(stack.enter_context(tempfile.TemporaryDirectory(prefix="shardfit-")))
         else:
-            place = stack.enter_context(
-                stack.enter_context(open_cache(cache, None, progress)).scratch()
-            )
+            store = stack.enter_context(open_cache(cache, None, progress))
+            place = stack.enter_context(store.scratch())
         cluster = None
         if source.size > _SMALL_BYTES or options != ClusterOptions():
             start_imports(options)
@@ -154,39 +144,39 @@ def open_batch(
 
             needs = Needs(packages(), MEMORY_TO_PREDICT, [cache.url] if cache else [])
             cluster = stack.enter_context(connect(options, progress, needs=needs))
-        yield Batch.read(source, recipe.sizes.partition_bytes, place, cluster, progress)
+        yield Batch.read(source, sizes.partition_bytes, place, cluster, progress)
 
 
 def _on_partition(
-    table: pa.Table, partition: int, *, work: Work[Result], load: Callable[[], Pipeline]
-) -> tuple[Result, Counter[str]]:
+    table: pa.Table,
+    partition: int,
+    *,
+    work: Work[Result],
+    load: Callable[[], Pipeline],
+    model: Place,
+) -> tuple[Result, Counter[str], Numbers]:
     pipeline = load()
-    return work(table, partition, pipeline), pipeline.context.counts
+    inputs = Watch.read(model, pipeline.design.recipe).count(table)
+    return work(table, partition, pipeline), pipeline.context.counts, inputs
 
 
-def _predict(table: pa.Table, partition: int, pipeline: Pipeline) -> pa.Table:
-    table = pipeline.clean(table)
-    identity = {name: table[name] for name in (ROW, ID) if name in table.column_names}
-    return pa.table(identity | pipeline.design.answers(pipeline.predict_cleaned(table)))
+def _answer(table: pa.Table, partition: int, pipeline: Pipeline, *, answer: Answer) -> pa.Table:
+    return answer(table, pipeline)
 
 
-def _predict_and_send(
-    table: pa.Table, partition: int, pipeline: Pipeline, *, firsts: list[int], place: Place
+def _answer_and_send(
+    table: pa.Table,
+    partition: int,
+    pipeline: Pipeline,
+    *,
+    answer: Answer,
+    firsts: list[int],
+    place: Place,
 ) -> None:
-    answers = _predict(table, partition, pipeline)
+    answers = answer(table, pipeline)
     origins = np.searchsorted(firsts, answers[ROW].to_numpy(), side="right") - 1
     send(answers, origins, len(firsts), place, partition)
 
 
 def _in_order(answers: pa.Table, partition: int) -> pa.Table:
     return answers.sort_by(ROW)
-
-
-def _score(table: pa.Table, partition: int, pipeline: Pipeline) -> tuple[Numbers, int, Screened]:
-    design = pipeline.design
-    kept, _, counts = screen(table, design.recipe)
-    table = with_bystanders(kept, table) if design.recipe.key else kept
-    table = without_bystanders(pipeline.clean(table))
-    truth, weights = design.target.truth(table[TARGET]), table[WEIGHT].to_numpy()
-    totals = METRICS[design.recipe.metric].totals(truth, pipeline.predict_cleaned(table), weights)
-    return totals, len(table), counts

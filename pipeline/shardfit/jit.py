@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
@@ -50,8 +51,13 @@ def kernel(function: Callable[P, R], variant: str = "") -> Callable[P, R]:
     def compiled() -> Callable[P, R]:
         parameters = inspect.signature(function).parameters.values()
         signature = tuple(parameter.annotation.__metadata__[0] for parameter in parameters)
-        compile_ = numba.njit([signature], nogil=True, cache=True, **_OPTIONS)
-        return cast("Callable[P, R]", compile_(function))
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+        # On a read-only file system there is nowhere to cache, so each process compiles.
+        with suppress(RuntimeError):
+            dispatcher.enable_caching()
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return cast("Callable[P, R]", dispatcher)
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:

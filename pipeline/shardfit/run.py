@@ -1,9 +1,10 @@
 """A finished run, as users hold it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,16 +12,24 @@ import pandas as pd
 import pyarrow as pa
 
 from shardfit.api import Location
-from shardfit.batch import Batch, Evaluation, open_batch, rows_to_predict
+from shardfit.batch import Batch, open_batch, rows_to_predict
 from shardfit.cache import cache_place
+from shardfit.ensemble.explanations import explain
+from shardfit.ensemble.inspection import Explanation, inspect
 from shardfit.ensemble.pipeline import Pipeline
+from shardfit.ensemble.prediction import Predict
+from shardfit.ensemble.ranges import check_interval
 from shardfit.errors import InputError
+from shardfit.export import export_model
 from shardfit.launch import Where, cluster_options
 from shardfit.resources import explaining_storage_faults
 from shardfit.run_folder import MODEL, Manifest, Results
+from shardfit.scoring.evaluation import Evaluation, compare
+from shardfit.scoring.judging import Judged, Questions
+from shardfit.scoring.watch import Watch
 from shardfit.storage import Place
 from shardfit.tables.columns import ID
-from shardfit.tables.ingest import Source
+from shardfit.tables.ingest import ROW, Source, read_partition
 from shardfit.tables.memory import open_memory
 from shardfit.tables.writing import check_writable, write_table
 from shardfit_cluster import ClusterOptions, Progress
@@ -29,13 +38,15 @@ from shardfit_cluster import ClusterOptions, Progress
 class Run:
     """A trained pipeline and its results, from `shardfit.train` or `shardfit.load`.
 
-    Small files are predicted in this process. Large ones, or any with a cluster's keywords, go to
-    a cluster; a remote one reads them from `cache`, which is beside the run by default.
+    Small files are worked on in this process. Large ones, or any with a cluster's keywords, go to
+    a cluster; a remote one reads them from `cache`, which is beside the run by default. With
+    `strict`, a column whose share of missing or unseen values has jumped is an error.
     """
 
     def __init__(self, place: Place, manifest: Manifest) -> None:
         self.place = place
         self.manifest = manifest
+        self._model = place / MODEL
         self._design = manifest.design
         self._recipe = manifest.design.recipe
         self._columns = self._recipe.columns("predict")
@@ -49,30 +60,37 @@ class Run:
         return self.manifest.results
 
     def predict(
-        self, data: Any, *, cache: Location | None = None, **where: Unpack[Where]
+        self,
+        data: Any,
+        *,
+        interval: float | None = None,
+        strict: bool = False,
+        cache: Location | None = None,
+        **where: Unpack[Where],
     ) -> "pd.Series[Any] | pd.DataFrame":
         """Predict a path, a pandas frame, an Arrow table, a dict or a list of dicts, in order.
 
-        The result is a series of values or classes; under log loss, a frame of probabilities. A
-        frame's index is kept. Rows that are rolled up give one result each, indexed by their id.
+        The result is a series of values or classes; under log loss or with an `interval`, a frame.
+        A frame's index is kept. Rows that are rolled up give one result each, indexed by their id.
         """
         options = cluster_options(where)
+        check_interval(self._model, self._design.target, interval)
         if isinstance(data, str | os.PathLike):
             source = rows_to_predict(os.fspath(data), self._recipe)
-            with self._batch(source, cache, True, options) as batch:
-                table = pa.concat_tables(batch.predictions(self._design, self.place / MODEL))
+            with self._batch(source, options, cache, True, strict) as batch:
+                table = pa.concat_tables(batch.predictions(self._design, self._model, interval))
             id_column = source.id_column
-            ids = table[id_column] if id_column else None
-            answers = {n: table[n] for n in table.column_names[id_column is not None :]}
         else:
-            reader = open_memory(data, self._columns, self._recipe.read)
-            rows, id_column = self._pipeline.clean(reader.read_all()), reader.id_column
-            ids = rows[ID] if id_column else None
-            answers = self._design.answers(self._pipeline.predict_cleaned(rows))
+            rows, id_column = self._read(data)
+            if strict and len(rows):
+                watch = Watch.read(self._model, self._recipe)
+                watch.findings(watch.count(rows), len(rows)).check("The data", strict)
+            table = Predict(self._model, interval)(rows, self._pipeline).drop_columns(ROW)
         index = data.index if isinstance(data, pd.DataFrame) else None
         if self._recipe.rolls_up:
-            index = pd.Index(np.asarray(ids), name=id_column)
-        series = [pd.Series(np.asarray(cells), index, name=name) for name, cells in answers.items()]
+            index = pd.Index(np.asarray(table[0]), name=id_column)
+        answers = table.column_names[id_column is not None :]
+        series = [pd.Series(np.asarray(table[name]), index, name=name) for name in answers]
         return series[0] if len(series) == 1 else pd.concat(series, axis=1)
 
     def write_predictions(
@@ -80,58 +98,134 @@ class Run:
         data: Location,
         out: Location,
         *,
+        interval: float | None = None,
+        strict: bool = False,
         cache: Location | None = None,
         quiet: bool = False,
         **where: Unpack[Where],
     ) -> int:
         """Stream a table's ids and predictions to a CSV, TSV or Parquet file; return its rows."""
-        source = rows_to_predict(os.fspath(data), self._recipe)
-        _check_destination(Place.at(out), source, self.place)
-        with self._batch(source, cache, quiet, cluster_options(where)) as batch:
+        check_interval(self._model, self._design.target, interval)
+        source = self._source_for(data, out)
+        with self._batch(source, cluster_options(where), cache, quiet, strict) as batch:
             sizes: list[int] = []
-            predictions = batch.predictions(self._design, self.place / MODEL)
+            predictions = batch.predictions(self._design, self._model, interval)
             write_table(os.fspath(out), _measured(predictions, sizes))
         return sum(sizes)
+
+    def explain(self, data: Any, *, top: int = 10) -> Explanation:
+        """The `top` words and fields that moved each prediction most, for rows in memory."""
+        rows, id_column = self._read(data)
+        effects = explain(rows, self._pipeline, top)
+        effects = effects.rename_columns({ID: id_column} if id_column else {})
+        cleaned = self._pipeline.clean(rows)
+        inspection = inspect(cleaned, self._pipeline) if len(cleaned) == 1 else None
+        return Explanation(effects.rename_columns({ROW: "row"}).to_pandas(), inspection)
+
+    def write_explanations(
+        self,
+        data: Location,
+        out: Location,
+        *,
+        top: int = 10,
+        cache: Location | None = None,
+        quiet: bool = False,
+        **where: Unpack[Where],
+    ) -> Explanation | None:
+        """Stream explanations to a file. For a table of one row, also return it in full."""
+        source = self._source_for(data, out)
+        with self._batch(source, cluster_options(where), cache, quiet) as batch:
+            tables = batch.answers("explain", partial(explain, top=top), self._design, self._model)
+            numbered = (table.rename_columns({ROW: "row"}) for table in tables)
+            write_table(os.fspath(out), numbered, for_spreadsheet=True)
+            if batch.ingested.rows != 1:
+                return None
+            row = read_partition(batch.ingested.items(batch.place)[0])
+            return self.explain(row.select(self._columns.required), top=top)
 
     def evaluate(
         self,
         data: Location,
         *,
+        against: "Run | None" = None,
+        by: str | None = None,
+        strict: bool = False,
         cache: Location | None = None,
         quiet: bool = False,
         **where: Unpack[Where],
     ) -> Evaluation:
-        """Score the run on a table that has the target, by the recipe's metric and filter."""
-        source = Source.find(os.fspath(data), self._recipe.columns("evaluate"), self._recipe.read)
-        with self._batch(source, cache, quiet, cluster_options(where)) as batch:
-            return batch.evaluation(self._design, self.place / MODEL)
+        """Score the run on a table that has the target, by the recipe's metric and filter.
+
+        `against` is another run to score on the same rows, and `by` a column to segment them by.
+        """
+        questions = Questions(
+            self._recipe.metric, by, self._recipe.splitting.group if against else None
+        )
+
+        def judge(run: Run, strict: bool) -> Judged:
+            source = Source.find(os.fspath(data), questions.columns(run._recipe), run._recipe.read)
+            with run._batch(source, cluster_options(where), cache, quiet, strict) as batch:
+                return questions.ask(batch, run._design, run.place)
+
+        if against is None:
+            return judge(self, strict).evaluation
+        self._check_comparable(against)
+        new, old = judge(self, strict), judge(against, False)
+        comparison = compare(new.tally, old.tally, str(against.place), old.evaluation.trained_on)
+        return replace(new.evaluation, against=comparison)
+
+    def export(self, out: Location) -> "Run":
+        """Write the model alone to a new folder, which `shardfit.load` opens."""
+        place = Place.at(out)
+        return Run(place, export_model(self.place, self.manifest, place))
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        return Pipeline(self._design, self.place / MODEL)
+        return Pipeline(self._design, self._model)
+
+    def _read(self, data: Any) -> tuple[pa.Table, str | None]:
+        reader = open_memory(data, self._columns, self._recipe.read)
+        rows = reader.read_all()
+        return rows.append_column(ROW, pa.array(np.arange(len(rows)))), reader.id_column
+
+    def _source_for(self, data: Location, out: Location) -> Source:
+        """The table to work on, once it is clear that writing `out` would lose nothing."""
+        source, file = rows_to_predict(os.fspath(data), self._recipe), Place.at(out)
+        check_writable(file.url)
+        if any(file.is_same_as(Place.at(each.url)) for each in source.files):
+            raise InputError(f"{file} is the table to predict. Writing there would lose it.")
+        if file.url.startswith(f"{self.place.url}/") and file.exists():
+            raise InputError(f"{file} is part of a finished run, which never changes.")
+        return source
+
+    def _check_comparable(self, other: "Run") -> None:
+        for key in ("target", "metric", "positive_from", "positive", "weight"):
+            ours, theirs = getattr(self._recipe, key), getattr(other._recipe, key)
+            if ours != theirs:
+                raise InputError(
+                    f"The runs can't be compared: {key} is {ours!r} in {self.place} "
+                    f"and {theirs!r} in {other.place}."
+                )
 
     @contextmanager
     def _batch(
-        self, source: Source, cache: Location | None, quiet: bool, options: ClusterOptions
+        self,
+        source: Source,
+        options: ClusterOptions,
+        cache: Location | None,
+        quiet: bool,
+        strict: bool = False,
     ) -> Iterator[Batch]:
         shared = None if cache is None and options.is_local else cache_place(cache, self.place)
         with (
             explaining_storage_faults(),
             Progress(quiet) as progress,
-            open_batch(source, self._recipe, options, shared, progress) as batch,
+            open_batch(source, self._recipe.sizes, options, shared, progress) as batch,
         ):
-            yield batch
+            yield replace(batch, strict=strict)
 
 
-def _measured(tables: Iterator[pa.Table], sizes: list[int]) -> Iterator[pa.Table]:
+def _measured(tables: Iterable[pa.Table], sizes: list[int]) -> Iterator[pa.Table]:
     for table in tables:
         sizes.append(len(table))
         yield table
-
-
-def _check_destination(out: Place, source: Source, run: Place) -> None:
-    check_writable(out.url)
-    if any(out.is_same_as(Place.at(file.url)) for file in source.files):
-        raise InputError(f"{out} is the table to predict. Writing there would lose it.")
-    if out.url.startswith(f"{run.url}/") and out.exists():
-        raise InputError(f"{out} is part of a finished run, which never changes.")

@@ -13,6 +13,10 @@ NewRun = Annotated[str, Option(metavar="RUN", help="A new folder or URL for the 
 Preset = Annotated[
     Literal["fast", "balanced", "best"], Option(help="Which of the recipe's models to train.")
 ]
+TableOut = Annotated[str, Option(metavar="FILE", help="A .csv, .tsv or .parquet file to write.")]
+Strict = Annotated[
+    bool, Option("--strict", help="Fail if a column's missing or unseen values have jumped.")
+]
 Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]
 Cache = Annotated[
     str | None,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardfit.prepare.folds import GAP, Scheme
 from shardfit.prepare.hashing import scramble
@@ -23,6 +24,7 @@ from shardfit.recipe import Recipe
 from shardfit.storage import Place
 from shardfit.tables.columns import FOLD, ID, TARGET, WEIGHT
 from shardfit.tables.ingest import ROW
+from shardfit.tables.values import BLANK, as_category
 
 
 class Dealt(NamedTuple):
@@ -68,13 +70,12 @@ class Dealer:
 
     def _with_folds(self, table: pa.Table) -> pa.Table:
         validation = self.recipe.splitting
-        if validation.group:
-            keys = [validation.group]
-        elif ID in table.column_names:
-            keys = [ID]
-        else:
-            keys = list(self.recipe.columns("predict").required)
-        folds = validation.folds_of(table, keys, self.scheme)
+        content = self.recipe.columns("predict").required
+        key = validation.group or (ID if ID in table.column_names else None)
+        folds = validation.folds_of(table, [key] if key else content, self.scheme)
+        # Rows without an id or a group have nothing in common, and mustn't share a fold for it.
+        if key and (blank := np.asarray(pc.equal(as_category(table[key]), BLANK))).any():
+            folds[blank] = validation.folds_of(table.filter(blank), content, self.scheme)
         table = table.append_column(FOLD, pa.array(folds))
         return table.filter(folds != GAP) if GAP in folds else table
 

@@ -108,7 +108,7 @@ class Validation(Settings):
         """Each row's fold, from its own values alone. Rows alike in `keys` hash alike."""
         if scheme.values:
             cells = as_category(table[self.column])
-            return np.asarray(pc.index_in(cells, pa.array(scheme.values, TEXT)), np.intp)
+            return np.array(pc.index_in(cells, pa.array(scheme.values, TEXT)), np.intp)
         if scheme.cutoff is None:
             return self.assign((table[key] for key in keys), scheme)
         times = table[self.time].to_numpy()

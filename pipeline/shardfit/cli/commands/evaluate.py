@@ -1,22 +1,35 @@
 import json
 from dataclasses import asdict
-from typing import Unpack
+from typing import Annotated, Unpack
+
+from typer import Option
 
 from shardfit import api
-from shardfit.cli.options import Cache, Data, Json, RunFolder, on_a_cluster
+from shardfit.cli.options import Cache, Data, Json, RunFolder, Strict, on_a_cluster
 from shardfit.launch import Where
 
 
 @on_a_cluster
 def evaluate(
-    run: RunFolder, data: Data, cache: Cache = None, as_json: Json = False, **where: Unpack[Where]
+    run: RunFolder,
+    data: Data,
+    against: Annotated[
+        str | None, Option(metavar="RUN", help="Compare with this run on the same rows.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Show error and bias for each value of it.")
+    ] = None,
+    strict: Strict = False,
+    cache: Cache = None,
+    as_json: Json = False,
+    **where: Unpack[Where],
 ) -> None:
     """Score a run on a table that has the target."""
-    result = api.load(run).evaluate(data, cache=cache, **where)
+    other = None if against is None else api.load(against)
+    result = api.load(run).evaluate(data, against=other, by=by, strict=strict, cache=cache, **where)
     if as_json:
         print(json.dumps(asdict(result)))
     else:
-        print(
-            f"{result.metric} {result.score:.4f} on {result.rows:,} rows "
-            f"({result.filtered:,} more filtered out, {result.set_aside:,} unreadable)"
-        )
+        from shardfit.scoring.display import print_evaluation
+
+        print_evaluation(result, by)

@@ -3,7 +3,7 @@ from typing import Annotated, Unpack
 from typer import Option
 
 from shardfit import api
-from shardfit.cli.options import Cache, Data, RunFolder, on_a_cluster
+from shardfit.cli.options import Cache, Data, RunFolder, Strict, TableOut, on_a_cluster
 from shardfit.launch import Where
 from shardfit_cluster.errors import without_credentials
 
@@ -12,10 +12,17 @@ from shardfit_cluster.errors import without_credentials
 def predict(
     run: RunFolder,
     data: Data,
-    out: Annotated[str, Option(metavar="FILE", help="A .csv, .tsv or .parquet file to write.")],
+    out: TableOut,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add a range that holds this share of truths, such as 0.8."),
+    ] = None,
+    strict: Strict = False,
     cache: Cache = None,
     **where: Unpack[Where],
 ) -> None:
     """Write a prediction for each row of a table."""
-    rows = api.load(run).write_predictions(data, out, cache=cache, **where)
+    rows = api.load(run).write_predictions(
+        data, out, interval=interval, strict=strict, cache=cache, **where
+    )
     print(f"Wrote {rows:,} predictions to {without_credentials(out)}")

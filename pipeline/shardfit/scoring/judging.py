@@ -1,0 +1,103 @@
+"""Scoring one run on a table, a partition at a time."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from shardfit.batch import Batch
+from shardfit.ensemble.pipeline import Design, Pipeline
+from shardfit.errors import InputError
+from shardfit.metrics import METRICS
+from shardfit.prepare.hashing import scramble
+from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
+from shardfit.prepare.relational.keys import hash_keys
+from shardfit.prepare.screening import Screened, screen
+from shardfit.recipe import Recipe
+from shardfit.run_folder import MODEL
+from shardfit.scoring import seen
+from shardfit.scoring.evaluation import LOTS, Evaluation, Judge, Tally
+from shardfit.storage import Place
+from shardfit.tables.columns import TARGET, WEIGHT, Columns
+from shardfit.tables.ingest import ROW
+from shardfit.tables.values import as_category
+
+
+class Judged(NamedTuple):
+    evaluation: Evaluation
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What to score runs by. Rows that share `group` vary together, so they share a lot."""
+
+    metric: str
+    by: str | None
+    group: str | None
+
+    def columns(self, recipe: Recipe) -> Columns:
+        columns = recipe.columns("evaluate")
+        made = {name for step in recipe.clean for name in step.makes}
+        known = {*columns.text, *columns.numbers, *columns.dates, *made}
+        extra = dict.fromkeys(name for name in (self.by, self.group) if name and name not in known)
+        return replace(columns, text=(*columns.text, *extra))
+
+    def ask(self, batch: Batch, design: Design, run: Place) -> Judged:
+        recipe = design.recipe
+        judge = Judge(METRICS[self.metric], design.blend.threshold)
+        remembers = (run / seen.FOLDER).exists()
+        task = _Score(self, judge, run if remembers else None)
+        tally, screened, trained_on = Tally(judge), Screened(), 0
+        for more, counts, rows in batch.each(
+            "evaluate", batch.partitions(recipe), task, design, run / MODEL
+        ):
+            tally.extend(more)
+            screened, trained_on = screened + counts, trained_on + rows
+        screened.check(recipe, batch.source, batch.ingested)
+        if not tally.whole.moments[1]:
+            raise InputError(f"{recipe.weight!r} is 0 in every row of {batch.source.name}.")
+        evaluation = Evaluation(
+            **asdict(judge.errors(tally.whole)),
+            metric=self.metric,
+            filtered=screened.filtered,
+            set_aside=screened.unusable + len(batch.ingested.malformed),
+            trained_on=trained_on if remembers else None,
+            warnings=batch.warnings,
+            segments=tally.by_segment(),
+        )
+        return Judged(evaluation, tally)
+
+
+@dataclass(frozen=True)
+class _Score:
+    """`run` is the folder that remembers the training rows, if there is one."""
+
+    questions: Questions
+    judge: Judge
+    run: Place | None
+
+    def __call__(
+        self, table: pa.Table, partition: int, pipeline: Pipeline
+    ) -> tuple[Tally, Screened, int]:
+        design, by, group = pipeline.design, self.questions.by, self.questions.group
+        trained_on = (
+            seen.count_seen(table, design.recipe.columns("predict"), self.run) if self.run else 0
+        )
+        kept, _, counts = screen(table, design.recipe)
+        table = with_bystanders(kept, table) if design.recipe.key else kept
+        table = without_bystanders(pipeline.clean(table))
+        if by and by not in table.column_names:
+            raise InputError(
+                f"--by: Rolling rows up leaves no column {by!r}. Use one that it makes."
+            )
+        is_grouped = group in table.column_names
+        keys = hash_keys(table, [group])[0] if group and is_grouped else table[ROW].to_numpy()
+        truth, weights = design.target.truth(table[TARGET]), table[WEIGHT].to_numpy()
+        scored = truth, pipeline.predict_cleaned(table), weights
+        segments = as_category(table[by]) if by else None
+        return (
+            Tally.of(self.judge, scored, scramble(keys, seed=6) % LOTS, segments),
+            counts,
+            trained_on,
+        )
