@@ -102,7 +102,7 @@ class Blender:
     def _score(
         self, block: int, by_part: list[Blend], place: Place
     ) -> tuple[Numbers, Numbers, Numbers]:
-        """Part, weight, truth, and each model's prediction or probability of the truth."""
+        """The metric's totals for the blend and the naive baseline, and the classes' tallies."""
         held, predictions, parts = self._read(block)
         outputs = np.empty_like(held.predicted)
         for part, blend in enumerate(by_part):

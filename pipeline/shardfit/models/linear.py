@@ -13,6 +13,7 @@ from shardfit.models.products import multiply
 from shardfit.prepare.target import Target
 from shardfit.storage import Arrays, Place
 
+CURE_FOR_DIVERGING = "Lower its rate or the scales of its inputs."
 _FILE = "weights.arrow"
 
 
@@ -43,7 +44,7 @@ def store_linear(
     """Store weights for the unscaled inputs, by input column and output."""
     intercepts = np.array(intercept, np.float32, ndmin=1)
     arrays = {"weights": weights.astype("f4").reshape(-1, len(intercepts)), "intercept": intercepts}
-    refuse_if_diverged(name, arrays, "Lower its rate or the scales of its inputs.")
+    refuse_if_diverged(name, arrays, CURE_FOR_DIVERGING)
     (place / _FILE).write_arrays(arrays)
 
 

@@ -196,4 +196,8 @@ class Model(Inputs):
 
 def refuse_if_diverged(name: str, arrays: Arrays, cure: str) -> None:
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise InputError(f"The model {name!r} diverged: its weights are not finite. {cure}")
+        raise diverged(name, cure)
+
+
+def diverged(name: str, cure: str) -> InputError:
+    return InputError(f"The model {name!r} diverged: its weights are not finite. {cure}")

@@ -19,7 +19,7 @@ from shardfit.models.products import add_transposed, aligned_zeros, multiply
 from shardfit.storage import Arrays
 
 _MOST_NEWTON_STEPS = 50
-_ROUGH = 0.02  # a Newton step is good enough when one more pass adds this share to its gain
+_ROUGH = 0.05  # a Newton step is good enough when one more pass adds this share to its gain
 _ROUNDING = 1e-6  # of an objective that is summed in single precision
 
 

@@ -15,8 +15,8 @@ from sklearn.linear_model import SGDRegressor
 
 from shardfit.features.blocks import Block
 from shardfit.features.sparse import side_by_side
-from shardfit.models.linear import store_linear
-from shardfit.models.model import Inputs, Problem, Training
+from shardfit.models.linear import CURE_FOR_DIVERGING, store_linear
+from shardfit.models.model import Inputs, Problem, Training, diverged
 
 if TYPE_CHECKING:
     from shardfit.models.sgd import Sgd
@@ -40,7 +40,12 @@ class BlockRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "regressor_"):
             return self.fit(positions)
         for matrix, target, weights in map(self._load, positions[:, 0]):
-            self.regressor_.partial_fit(matrix, target, weights)
+            try:
+                self.regressor_.partial_fit(matrix, target, weights)
+            except ValueError as error:
+                if "overflow" not in str(error):
+                    raise
+                raise FloatingPointError(error) from error
         return self
 
     def predict(self, positions: np.ndarray) -> np.ndarray:
@@ -68,7 +73,10 @@ def fit_sgd(model: "Sgd", problem: Problem, training: Training) -> None:
     positions = da.arange(len(problem.blocks), chunks=1)
     with training.cluster.scope():
         for epoch in range(1, model.epochs + 1):
-            incremental.partial_fit(positions[:, None], positions)
+            try:
+                incremental.partial_fit(positions[:, None], positions)
+            except FloatingPointError:
+                raise diverged(training.name, CURE_FOR_DIVERGING) from None
             if problem.is_first:
                 checker = ParallelPostFit(incremental.estimator_, predict_meta=np.zeros(0))
                 losses = checker.predict(positions[:_BLOCKS_CHECKED, None]).compute()

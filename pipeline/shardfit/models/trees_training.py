@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain, cycle
+from itertools import chain, cycle
 from math import ceil
 from typing import Any
 
@@ -27,6 +27,8 @@ from shardfit_cluster import report_loss, stop_if_cancelled
 _USABLE_SHARE = 0.6  # Dask spills a worker's results to disk past this share of its limit
 _BYTES_PER_ROW = 60  # gradients, predictions and row positions
 _COLUMNS = "target", "weights"
+_PIECES_PER_WORKER = 4
+_WHOLE = slice(None)
 _ROWS_TO_STOP_BY = 100_000
 _MORE_FOR_MORE_ROWS = 1.15  # the fit that follows a trial has a fold more to learn from
 _CHECKPOINT_SECONDS = 5
@@ -68,7 +70,7 @@ class _Plan:
     def options(self, model: Trees, trained_on: Any, matrix_of: Callable[[Problem], Any]) -> Any:
         watched = [(trained_on, "train")] if self.problem.is_first else []
         if self.unseen:
-            watched = [(matrix_of(_sample(self.unseen, _ROWS_TO_STOP_BY)), "unseen")]
+            watched = [(matrix_of(self.unseen.sample(_ROWS_TO_STOP_BY)), "unseen")]
         patience = model.patience if self.unseen else None
         return {"evals": watched, "early_stopping_rounds": patience, "verbose_eval": False}
 
@@ -101,7 +103,7 @@ class _Fitter:
         rounds = dict(zip(small, alone, strict=True))
         for plan in plans:
             if plan not in rounds:
-                sampled = _sample(plan.problem, rows_per_worker * self.workers)
+                sampled = plan.problem.sample(rows_per_worker * self.workers)
                 if sampled.rows < plan.problem.rows and sampled.is_first:
                     training.notes.append(
                         f"{training.name} trained on {sampled.rows:,} of {plan.problem.rows:,} "
@@ -118,20 +120,19 @@ def _training_bytes(matrix: Any) -> int:
     return int(16 * matrix.nnz if sparse.issparse(matrix) else 7 * matrix.size)
 
 
-def _sample(problem: Problem, rows: float) -> Problem:
-    """Whole blocks, which are random samples, taken evenly from the folds."""
-    firsts = {block.fold: block.number for block in reversed(problem.blocks)}
-    blocks = sorted(problem.blocks, key=lambda block: block.number - firsts[block.fold])
-    fitting = sum(total <= rows for total in accumulate(block.rows for block in blocks))
-    return replace(problem, blocks=tuple(blocks[: max(1, fitting)]))
+def _pieces(problem: Problem, workers: int) -> list[tuple[Block, slice]]:
+    """Blocks are cut up where they are too few to give every worker an even share."""
+    cuts = min(workers, ceil(_PIECES_PER_WORKER * workers / len(problem.blocks)))
+    return [(b, slice(at, None, cuts)) for b in problem.blocks for at in range(min(cuts, b.rows))]
 
 
-def _matrix(block: Block, model: Trees) -> Any:
-    return model.matrix(block.load()[0])
+def _matrix(block: Block, model: Trees, cut: slice = _WHOLE) -> Any:
+    rows = model.matrix(block.load()[0])[cut]
+    return rows if sparse.issparse(rows) else np.ascontiguousarray(rows)
 
 
-def _column(block: Block, name: str) -> np.ndarray:
-    return np.array(getattr(block.load(), name))
+def _column(block: Block, name: str, cut: slice = _WHOLE) -> np.ndarray:
+    return np.array(getattr(block.load(), name)[cut])
 
 
 def _fit_alone(plan: _Plan, model: Trees, parameters: dict[str, Any], name: str) -> int:
@@ -176,11 +177,13 @@ def _fit_across(
 
     def matrix_of(problem: Problem, like: Any = None) -> Any:
         parts = []
-        for block, address in zip(problem.blocks, cycle(addresses)):
+        for (block, cut), address in zip(_pieces(problem, len(addresses)), cycle(addresses)):
             submit = partial(client.submit, workers=[address], pure=False)
-            shape = block.rows, no_rows.shape[1]
-            matrix = da.from_delayed(delayed(submit(_matrix, block, model)), shape, meta=no_rows)
-            columns = (delayed(submit(_column, block, name)) for name in _COLUMNS)
+            shape = len(range(block.rows)[cut]), no_rows.shape[1]
+            matrix = da.from_delayed(
+                delayed(submit(_matrix, block, model, cut)), shape, meta=no_rows
+            )
+            columns = (delayed(submit(_column, block, name, cut)) for name in _COLUMNS)
             parts.append([matrix, *(da.from_delayed(c, shape[:1], np.float32) for c in columns)])
         rows, target, weights = map(da.concatenate, zip(*parts, strict=True))
         loaded = xgboost.dask.DaskQuantileDMatrix(
