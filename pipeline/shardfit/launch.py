@@ -32,6 +32,18 @@ def cluster_options(where: Where) -> ClusterOptions:
     )
 
 
+def with_client_of(data: object, where: Where) -> Where:
+    """A Dask collection may live on the current client's workers, so those are its default."""
+    if not hasattr(data, "to_delayed") or any(value is not None for value in where.values()):
+        return where
+    from distributed import get_client
+
+    try:
+        return {**where, "client": get_client()}
+    except ValueError:
+        return where
+
+
 def start_imports(options: ClusterOptions, all_models: bool = False) -> None:
     if options.is_local:
         warm_up(["shardfit.preload", *(_SLOW_TO_IMPORT if all_models else ())])

@@ -14,27 +14,48 @@ from shardfit.recipe import Recipe
 from shardfit.storage import Place
 
 _TAGS = "kind", "step"
+_TABLE_OF = {"folds": "validation", "where": "read", "sample": "read"}
+_DISPLACED = {"folds": ("holdout", "time", "gap_days", "column")}
 
 
 def read_recipe(recipe: str | os.PathLike[str] | Mapping[str, Any], **overrides: Any) -> Recipe:
-    """Validate a TOML file or its contents. Overrides that aren't None replace its keys."""
+    """Validate a TOML file or its contents. Overrides that aren't None replace its keys.
+
+    `folds`, `where` and `sample` go into their tables, and `where` adds to the recipe's own.
+    """
     name, given = "The recipe", recipe
     if not isinstance(given, Mapping):
         name, given = os.fspath(given), _parse(Place.at(given))
     replaced = {key: value for key, value in overrides.items() if value is not None}
-    given = {**given, **replaced}
+    for key, value in replaced.items():
+        given = _overridden(given, key, value)
     try:
         return Recipe.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
-        is_option = bool(first["loc"]) and first["loc"][0] in replaced
-        origin = "--" if is_option else f"{Place(name)}: "
-        raise InputError(f"{origin}{_describe(first, given)}") from None
+        fault = _describe(first, given)
+        for key in replaced:
+            path = (_TABLE_OF[key], key) if key in _TABLE_OF else (key,)
+            if first["loc"][: len(path)] == path:
+                raise InputError(f"--{key}{fault.removeprefix('.'.join(path))}") from None
+        raise InputError(f"{Place(name)}: {fault}") from None
 
 
 def to_toml(recipe: Recipe) -> str:
     """The recipe with every default written out."""
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def _overridden(given: Mapping[str, Any], key: str, value: Any) -> Mapping[str, Any]:
+    if key not in _TABLE_OF:
+        return {**given, key: value}
+    if not isinstance(table := given.get(_TABLE_OF[key], {}), Mapping):
+        return given  # validation tells what is wrong with it
+    if key == "where":
+        own = table.get(key, [])
+        value = [*(own if isinstance(own, list | tuple) else [own]), *value]
+    kept = {name: each for name, each in table.items() if name not in _DISPLACED.get(key, ())}
+    return {**given, _TABLE_OF[key]: kept | {key: value}}
 
 
 def _parse(file: Place) -> dict[str, Any]:

@@ -34,6 +34,7 @@ def memory_per_worker(recipe: Recipe, source: Source) -> int:
         file.size * (1 if file.url.lower().endswith(_PLAIN_TEXT) else _COMPRESSION)
         for file in source.files
     )
+    size = round(size * (source.selection.share or 1))
     widths = {name: feature.most_columns(size) for name, feature in recipe.features.items()}
     widths |= dict.fromkeys(recipe.models, _MOST_OUTPUTS)
     largest = max(model.memory(widths) for model in recipe.models.values())

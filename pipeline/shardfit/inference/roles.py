@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from shardfit.tables.dates import date_readings
 from shardfit.tables.numbers import number_readings
-from shardfit.tables.spelling import DATES, NUMBERS, Kind, read_sample
+from shardfit.tables.spelling import DATES, MISSING, NUMBERS, Kind, read_sample
 
 ColumnRole = Literal["id", "text", "category", "path", "number", "date", "photo", "unusable"]
 
 _NEARLY_ALL = 0.9
 _CELLS_TRIED = 300
-_NOTHING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"])
+_NOTHING = MISSING | {"-", "?"}
 _SEPARATORS = " > ", " / ", " | ", " » ", "::", ">", "/", "|", "\\"
 _PHOTO = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
@@ -76,7 +76,9 @@ def infer_roles(sample: pa.Table) -> dict[str, ColumnProfile]:
     return {name: profile_column(name, sample[name]) for name in sample.column_names}
 
 
-def profile_column(name: str, column: pa.Array | pa.ChunkedArray) -> ColumnProfile:
+def profile_column(
+    name: str, column: pa.Array | pa.ChunkedArray, may_be_id: bool = True
+) -> ColumnProfile:
     cells = [cell.strip() for cell in column.to_pylist()]
     counts = Counter(cells)
     counts.pop("", None)
@@ -89,10 +91,13 @@ def profile_column(name: str, column: pa.Array | pa.ChunkedArray) -> ColumnProfi
     if _are_dates(examples):
         return replace(profile, role="date", values=_read(cells, DATES))
     if _are_numbers(examples):
-        return _numeric(replace(profile, role="number", values=_read(cells, NUMBERS)))
+        number = replace(profile, role="number", values=_read(cells, NUMBERS))
+        judged = _numeric(number)
+        return judged if may_be_id or judged.role != "id" else number
     if _mean(bool(_PHOTO.search(cell)) for cell in examples) >= _NEARLY_ALL:
         return replace(profile, role="photo")
-    return _textual(profile)
+    judged = _textual(profile)
+    return judged if may_be_id or judged.role != "id" else profile
 
 
 def _are_dates(cells: list[str]) -> bool:

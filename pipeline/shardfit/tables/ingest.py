@@ -4,7 +4,7 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from shardfit.errors import InputError
 from shardfit.storage import Place
-from shardfit.tables.columns import Columns, ReadSettings
+from shardfit.tables.columns import ROW, Columns, ReadSettings
 from shardfit.tables.reading import TableReader, absent_columns, line_of, open_table
+from shardfit.tables.selection import Selection
 from shardfit.tables.sources import SourceFile, find_files, fingerprint
 from shardfit_cluster import stop_if_cancelled
 
@@ -23,7 +24,37 @@ if TYPE_CHECKING:
 
     from shardfit_cluster import Cluster
 
-ROW = "_row"
+__all__ = [
+    "ROW",
+    "Ingested",
+    "Listing",
+    "Source",
+    "in_pieces",
+    "ingest",
+    "read_partition",
+    "unreadable_notes",
+]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table's files, its name for messages, and where side tables and photos are looked for."""
+
+    name: str
+    files: tuple[SourceFile, ...]
+    folder: Place
+
+    @classmethod
+    def of(cls, data: str, files: Sequence[SourceFile] | None = None) -> "Listing":
+        files = tuple(files or find_files(data))
+        name = files[0].name if len(files) == 1 else repr(Place(data))
+        return cls(name, files, Place.at(files[0].url).parent)
+
+    def within(self, selection: Selection) -> "Listing":
+        """Without the files whose folders' names fail the conditions. Those are never opened."""
+        if not (files := tuple(filter(selection.may_be_in, self.files))):
+            raise InputError(f"No row of {self.name} meets {' and '.join(selection.where)}.")
+        return replace(self, files=files)
 
 
 @dataclass(frozen=True)
@@ -36,31 +67,39 @@ class Source:
     columns: Columns
     settings: ReadSettings
     id_column: str | None
+    folder: Place
+    selection: Selection
 
     @classmethod
     def find(cls, data: str, columns: Columns, settings: ReadSettings) -> "Source":
         """List the files and check their headers, so that such faults are told at once."""
-        files = tuple(find_files(data))
-        absent = tuple(absent_columns(files, columns, settings))
+        return cls.of(Listing.of(data), columns, settings, Selection())
+
+    @classmethod
+    def of(
+        cls, listing: Listing, columns: Columns, settings: ReadSettings, selection: Selection
+    ) -> "Source":
+        files = listing.within(selection).files
+        wanted = replace(columns, text=(*columns.text, *selection.columns))
+        absent = tuple(absent_columns(files, wanted, settings))
         id_column = open_table(files[0], columns, settings, absent[0]).id_column
-        name = files[0].name if len(files) == 1 else repr(Place(data))
-        return cls(name, files, absent, columns, settings, id_column)
+        return cls(
+            listing.name, files, absent, columns, settings, id_column, listing.folder, selection
+        )
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    @property
-    def folder(self) -> Place:
-        """Where side tables and photos are looked for."""
-        return Place.at(self.files[0].url).parent
-
     def fingerprints(self) -> list[str]:
-        return [fingerprint(file) for file in self.files]
+        """These change whenever the rows that are read do."""
+        return [*map(fingerprint, self.files), *([repr(self.selection)] if self.selection else [])]
 
     def open(self, number: int) -> TableReader:
         file = self.files[number]
-        reader = open_table(file, self.columns, self.settings, self.absent[number])
+        reader = open_table(
+            file, self.columns, self.settings, self.absent[number], self.selection, str(number)
+        )
         if (reader.id_column is None) != (self.id_column is None):
             raise InputError(
                 f"Only one of {self.files[0].name} and {file.name} has the id column "
@@ -71,17 +110,21 @@ class Source:
 
 @dataclass
 class Ingested:
-    """The partitions' names and rows, in the order of the files."""
+    """The partitions' names and rows, in the order of the files.
+
+    Rows keep their numbers when a selection passes over others, which `rows_by_file` counts too.
+    """
 
     partitions: dict[str, int] = field(default_factory=dict)
     rows_by_file: list[int] = field(default_factory=list)
     bytes: int = 0
     unreadable: dict[str, int] = field(default_factory=dict)
     malformed: list[tuple[int, int, str, str]] = field(default_factory=list)
+    is_selected: bool = False
 
     @property
     def rows(self) -> int:
-        return sum(self.rows_by_file)
+        return sum(self.partitions.values())
 
     def extend(self, later: "Ingested") -> None:
         self.partitions |= later.partitions
@@ -106,6 +149,9 @@ class Ingested:
 
     def items(self, place: Place) -> list[tuple[Place, int]]:
         """What `read_partition` takes: each partition's file and the number of its first row."""
+        if self.is_selected:  # A partition numbers its own rows, from the file in its name.
+            starts = [0, *accumulate(self.rows_by_file)]
+            return [(place / name, starts[int(name.split("-")[0])]) for name in self.partitions]
         firsts = accumulate(self.partitions.values(), initial=0)
         return list(zip((place / name for name in self.partitions), firsts, strict=False))
 
@@ -115,7 +161,9 @@ class Ingested:
 
         items = self.items(place)
         with items[0][0].open() as file:
-            schema = pa.ipc.open_file(file).schema.append(pa.field(ROW, pa.int64()))
+            schema = pa.ipc.open_file(file).schema
+        if not self.is_selected:
+            schema = schema.append(pa.field(ROW, pa.int64()))
         return frame_of(read_partition, items, schema)
 
 
@@ -140,9 +188,11 @@ def ingest(
         results = [_ingest_files(group, source, place, partition_bytes) for group in groups]
     else:
         results = cluster.map("ingest", _ingest_files, groups, source, place, partition_bytes)
-    ingested = Ingested()
+    ingested = Ingested(is_selected=bool(source.selection))
     for result in results:
         ingested.extend(result)
+    if source.selection and not ingested.rows:
+        raise InputError(f"Nothing is left of {source.name} in {source.selection.describe()}.")
     return ingested
 
 
@@ -195,8 +245,12 @@ def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -
         for number in numbers:
             reader, rows = source.open(number), 0
             for table in reader:
-                rows += len(table)
-                yield table
+                if not source.selection:
+                    rows += len(table)
+                    yield table
+                else:
+                    rows = table[ROW][-1].as_py() + 1
+                    yield _renumbered(table, sum(ingested.rows_by_file))
             malformed = [(number, bad.line, bad.text, bad.reason) for bad in reader.bad_rows]
             ingested.extend(Ingested({}, [rows], 0, reader.unreadable, malformed))
 
@@ -208,7 +262,13 @@ def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -
     return ingested
 
 
+def _renumbered(table: pa.Table, first_row: int) -> pa.Table:
+    return table.drop_columns(ROW).append_column(ROW, pa.array(table[ROW].to_numpy() + first_row))
+
+
 def read_partition(item: tuple[Place, int]) -> pa.Table:
     file, first_row = item
     table = file.read_table()
+    if ROW in table.column_names:
+        return _renumbered(table, first_row)
     return table.append_column(ROW, pa.array(np.arange(first_row, first_row + len(table))))

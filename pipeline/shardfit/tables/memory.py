@@ -9,7 +9,7 @@ from shardfit.errors import InputError
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.formats.raw import Batch, RawTable, Reject
-from shardfit.tables.values import Cells
+from shardfit.tables.values import Cells, as_text
 
 
 def from_memory(data: Any, columns: Columns, settings: ReadSettings) -> pa.Table:
@@ -22,6 +22,21 @@ def open_memory(data: Any, columns: Columns, settings: ReadSettings) -> TableRea
     if isinstance(data, list | tuple) and not data:
         data = {name: [] for name in columns.required}
     return TableReader(_MemoryTable(data), columns, settings)
+
+
+def as_arrow(data: Any) -> pa.Table:
+    """All of the columns, typed where their cells are of one type and else as text."""
+    table = _MemoryTable(data)
+    cells = next(table.batches(range(len(table.names)), lambda row: None)).cells.values()
+    return pa.Table.from_arrays([_storable(column) for column in cells], table.names)
+
+
+def _storable(cells: Cells) -> pa.Array | pa.ChunkedArray:
+    if not isinstance(cells, list):
+        return as_text(cells) if pa.types.is_nested(cells.type) else cells
+    if all(cell is None or isinstance(cell, float) for cell in cells):
+        return pa.array(cells, pa.float64())
+    return as_text(cells)
 
 
 class _MemoryTable(RawTable):

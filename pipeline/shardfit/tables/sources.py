@@ -27,13 +27,15 @@ class SourceFile:
     """One file of a table.
 
     `name` is its address without credentials, for messages. `partitions` holds the columns that
-    its folders give it, as `day=2026-01-31/` does.
+    its folders give it, as `day=2026-01-31/` does. `digest` is the fingerprint of a file that
+    was written from a dataframe.
     """
 
     url: str = field(repr=False)
     size: int
     name: str
     partitions: tuple[tuple[str, str], ...] = ()
+    digest: str | None = None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -80,6 +82,8 @@ def find_files(data: str) -> list[SourceFile]:
 
 def fingerprint(file: SourceFile) -> str:
     """A value that changes whenever the file's content does, whatever its size and time."""
+    if file.digest:
+        return file.digest
     digest = xxhash.xxh3_128(repr(file.partitions).encode())
     store, path = open_store(file.url)
     with store_errors(file.url, "read"):

@@ -15,6 +15,8 @@ from shardfit.tables.dates import cast_dates, date_readings, moments_as_days
 from shardfit.tables.numbers import cast_numbers, number_readings
 from shardfit.tables.values import BLANK, Cells, as_array, as_text, contains
 
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none"])
+"""What programs write in place of a number or a date that they lack."""
 # A few mistyped cells don't outvote a column.
 _DECIDING_SHARE = 0.9
 _SAMPLE_CELLS = 100
@@ -140,7 +142,7 @@ class ValueReader:
         encoded = text.dictionary_encode()
         distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         readings = np.array([self._kind.readings(cell) for cell in distinct], np.float64)
-        blank = np.array([not cell.strip() for cell in distinct], np.bool_)
+        blank = np.array([cell.strip().lower() in MISSING for cell in distinct], np.bool_)
         return readings.reshape(-1, 2)[codes], blank[codes]
 
     def _survey(self) -> bool | None:

@@ -44,8 +44,10 @@ def test_numbers(value, spellings):
 
 
 def test_what_is_not_a_number_is_missing_and_counted():
-    junk = ["POA", "M10", "12 kg", "1.2.3", "12,34,5", "5-10", "--5", "inf", "nan", "1e999", "10²"]
-    reader = open_memory({"x": [*junk, "", " ", None, "3"]}, NUMBER, ReadSettings())
+    junk = ["POA", "M10", "12 kg", "1.2.3", "12,34,5", "5-10", "--5", "inf", "1e999", "10²"]
+    reader = open_memory(
+        {"x": [*junk, "", " ", None, "NA", "nan", "NULL", "3"]}, NUMBER, ReadSettings()
+    )
     *missing, last = reader.read_all()["x"].to_pylist()
     assert all(map(math.isnan, missing))
     assert last == 3

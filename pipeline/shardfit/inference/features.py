@@ -1,0 +1,137 @@
+"""Cleaning steps and features for columns of known roles."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from shardfit.inference.roles import ColumnProfile, ColumnRole
+from shardfit.inference.target import skewness
+from shardfit.prepare.photo_measures import Measures
+
+_FEW_VALUES = 16
+_MOST_LEVELS = 3
+_SKEWED = 0.75
+_LENGTH_EDGES = [1, 8, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 192, 256, 384, 512, 768]
+
+
+class FeaturePlan:
+    """A recipe's `clean` and `features`. `taken` are the names that new columns must avoid."""
+
+    def __init__(
+        self, columns: Sequence[ColumnProfile], taken: Collection[str], photos: dict[str, str]
+    ) -> None:
+        self.clean: list[dict[str, Any]] = []
+        self.features: dict[str, dict[str, Any]] = {}
+        self._columns, self._taken = columns, {name.casefold() for name in taken}
+        self._labels = [column.name for column in self._with("category", "path")]
+        self._numbers: list[str] = []
+        self._amounts: list[str] = []
+        self._lengths: list[str] = []
+        for column in columns:
+            match column.role:
+                case "number":
+                    self._add_number(column)
+                case "path":
+                    self._add_levels(column)
+                case "date":
+                    self._add_date(column)
+                case "text":
+                    self._add_length(column)
+        measures = self._add_photos(photos)
+        if texts := sorted(self._with("text"), key=lambda column: column.words):
+            self._add_text(texts)
+        self._add("labels", "categories", self._labels, max_columns=20_000)
+        self._add("numbers", "numbers", self._numbers)
+        self._add("amounts", "numbers", self._amounts + self._lengths, log=True)
+        self._add("photos", "numbers", measures)
+
+    def _with(self, *roles: ColumnRole) -> list[ColumnProfile]:
+        return [column for column in self._columns if column.role in roles]
+
+    def _add(self, name: str, kind: str, columns: Sequence[Any], **settings: Any) -> None:
+        if columns:
+            self.features[name] = {"kind": kind, "columns": list(columns), **settings}
+
+    def _new(self, name: str) -> str:
+        while name.casefold() in self._taken:
+            name += "_"
+        self._taken.add(name.casefold())
+        return name
+
+    def _are_free(self, column: str, parts: Sequence[str]) -> list[str]:
+        return [part for part in parts if f"{column}_{part}".casefold() not in self._taken]
+
+    def _add_number(self, column: ColumnProfile) -> None:
+        assert column.values is not None
+        is_few = column.distinct <= _FEW_VALUES and column.is_whole
+        is_skewed = not is_few and skewness(column.values) > _SKEWED
+        (self._amounts if is_skewed else self._numbers).append(column.name)
+        # A straight line can't follow a grade or a code, nor tell a blank from the mean.
+        if is_few:
+            self._labels.append(column.name)
+
+    def _add_levels(self, column: ColumnProfile) -> None:
+        depth = np.median([cell.count(column.detail) + 1 for cell in column.examples])
+        levels = range(1, int(np.clip(depth, 2, _MOST_LEVELS)) + 1)
+        into = [self._new(f"{column.name}_{level}") for level in levels]
+        self.clean.append(
+            {"step": "split", "column": column.name, "separator": column.detail, "into": into}
+        )
+        self._labels += into[:-1]
+
+    def _add_date(self, column: ColumnProfile) -> None:
+        assert column.values is not None
+        has_seasons = np.nanmax(column.values) - np.nanmin(column.values) > 2 * 365
+        if parts := self._are_free(column.name, ["days", "weekday", *["month"] * int(has_seasons)]):
+            self.clean.append({"step": "date", "column": column.name, "parts": parts})
+        for part in parts:
+            (self._numbers if part == "days" else self._labels).append(f"{column.name}_{part}")
+
+    def _add_length(self, column: ColumnProfile) -> None:
+        stand_ins = [
+            cell
+            for cell, count in column.counts.most_common(3)
+            if count > max(20, 0.02 * column.filled) and column.distinct > column.filled / 2
+        ]
+        if stand_ins:
+            self.clean.append({"step": "placeholder", "columns": column.name, "values": stand_ins})
+        length, band = self._new(f"{column.name}_length"), self._new(f"{column.name}_band")
+        self.clean.append({"step": "length", "column": column.name, "into": length})
+        self.clean.append({"step": "bands", "column": length, "edges": _LENGTH_EDGES, "into": band})
+        self._lengths.append(length)
+        self._labels.append(band)
+
+    def _add_photos(self, folders: dict[str, str]) -> list[str]:
+        if folders:
+            places = list(dict.fromkeys(folders.values()))
+            self.clean.append({"step": "photos", "columns": list(folders), "folder": places})
+        return [f"{name}_{part}" for name in folders for part in Measures._fields]
+
+    def _add_text(self, texts: Sequence[ColumnProfile]) -> None:
+        """The shortest text is the title. Categories of many names, such as brands, join it."""
+        by_variety = sorted(self._with("category"), key=lambda column: -column.distinct)
+        names = [c.name for c in by_variety if c.distinct > 100 and not c.is_code][:1]
+        title = [texts[0].name, *names]
+        everything = [*title, *(column.name for column in texts[1:])]
+        self._add("title", "words", title, ngrams=[1, 2], max_columns=120_000)
+        self._add("stems", "words", everything, letters=5, max_columns=60_000)
+        if len(texts) > 1:
+            self._add("text", "words", everything, ngrams=[1, 2], max_columns=300_000)
+        if sum(column.words for column in texts) > 20:
+            self._add("opening", "words", everything, first=20, ngrams=[1, 2], max_columns=200_000)
+        self.features["spelling"] = {
+            "kind": "characters",
+            "column": title[0],
+            "max_columns": 60_000,
+        }
+
+        kinds = self._with("path") or [
+            c for c in by_variety if c.name not in names and not c.is_code
+        ]
+        if kinds:
+            kind = kinds[0].name
+            self._add("title_by_kind", "words", title, within=kind, max_columns=150_000)
+            few = [c.name for c in self._columns if c.name in self._labels and c.distinct <= 8]
+            crosses = [[kind, other] for other in [*names, *few[:3]] if other != kind]
+            self._add("crosses", "categories", crosses, max_columns=50_000)

@@ -1,0 +1,129 @@
+"""Models and presets for a table's size and make-up."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Tables = dict[str, dict[str, Any]]
+
+_ROWS_FOR_NETS = 10_000
+_DENSE = "numbers", "amounts", "photos"
+
+
+def choose_models(
+    features: Mapping[str, Any], classes: int | None, rows: int
+) -> tuple[Tables, Tables]:
+    """The recipe's `models` and `presets`. `classes` is None for a number."""
+    plan = _Plan(features, classes, rows)
+    if rows >= _ROWS_FOR_NETS:
+        balanced, more = plan.for_many_rows()
+    elif "title" in features:
+        balanced, more = plan.for_little_text()
+    else:
+        balanced, more = plan.for_few_rows()
+    best: dict[str, Any] = {"models": [plan.linear, *balanced, *more]}
+    if rows >= 50_000:  # with fewer, every row is trained on in some fold anyway
+        best["refit"] = True
+    presets = {"fast": {"models": [plan.linear]}, "balanced": {"models": [plan.linear, *balanced]}}
+    return plan.models, presets | {"best": best}
+
+
+class _Plan:
+    """Each `for_` method adds models, and names those of `balanced` and those that `best` adds."""
+
+    def __init__(self, features: Mapping[str, Any], classes: int | None, rows: int) -> None:
+        self._features, self._rows, self._is_regression = features, rows, classes is None
+        self._can_encode = classes is None or classes <= 2
+        self.models: Tables = {}
+        self.linear = "ridge" if self._is_regression else "logistic"
+        # One text alone has no `text` view, and one that is short has no `opening`.
+        self._text = "text" if "text" in features else "stems"
+        self._opening = "opening" if "opening" in features else "title"
+
+    def for_many_rows(self) -> tuple[list[str], list[str]]:
+        self._add_linear(tolerance=0.01, parts=True)
+        shared = {"labels": 0.5, "numbers": 0.15, "amounts": 0.15, "photos": 0.05}
+        views = [
+            {"title": 0.6, self._text: 1.7, "spelling": 0.7},
+            {self._opening: 0.8, "stems": 1.0, "spelling": 0.6},
+            {"title": 0.25, self._text: 0.15, "spelling": 0.12},
+            {"title": 0.6, self._opening: 0.6, "stems": 1.0},
+        ]
+        inputs_by_net: list[dict[str, Any]] = [{"inputs": self._known(v | shared)} for v in views]
+        first, *variants = inputs_by_net
+        nets: dict[str, Any] = {"kind": "net", **first}
+        if "title" in self._features:
+            variants[1]["binary"] = list(views[2])
+            nets["variants"] = variants
+        self.models["nets"] = nets
+        self.models["more_nets"] = nets | {"members": 8, "hidden": [128, 64]}
+        inputs = self._add_encodings()
+        rounds = {} if "title" in self._features else {"rounds": 300, "column_share": 0.6}
+        self._add("trees", "trees", inputs, **rounds)
+        self._add("more_trees", "trees", inputs, rounds=400, rate=0.04, column_share=0.3)
+        return ["nets", "trees"], ["more_nets", "more_trees"]
+
+    def for_little_text(self) -> tuple[list[str], list[str]]:
+        self._add_linear()
+        inputs = self._add_encodings()
+        self._add("trees", "trees", inputs, depth=4, rate=0.05, min_leaf_rows=self._leaf_rows(30))
+        self._add("forest", "forest", inputs, min_leaf_rows=self._leaf_rows(10))
+        return ["trees"], ["forest"]
+
+    def for_few_rows(self) -> tuple[list[str], list[str]]:
+        scales = self._known({"numbers": 0.4, "amounts": 0.4, "photos": 0.06, "labels": 0.8})
+        inputs, others = list(scales), []
+        boosting = {"depth": 4, "min_leaf_rows": self._leaf_rows(8)}
+        columns = sum(len(self._features[name]["columns"]) for name in inputs)
+        boosting_share = 0.12 if columns > 40 else 0.5
+        if self._is_regression:
+            self._add("ridge", "ridge", scales, alpha=min(10.0, max(1.0, columns / 8)))
+            self._add("svr", "svr", scales, alpha=min(20.0, max(2.0, columns / 4)))
+            self._add(
+                "boosting",
+                "gradient_boosting",
+                inputs,
+                **boosting,
+                trees=400,
+                rate=0.03,
+                column_share=boosting_share,
+                loss="huber",
+            )
+            others = ["svr", "boosting"]
+        else:
+            self._add("logistic", "logistic", scales)
+            self._add("trees", "trees", inputs, depth=4, min_leaf_rows=1, column_share=0.6)
+            others = ["trees"]
+        self._add("forest", "forest", inputs)
+        return others, ["forest"]
+
+    def _add_linear(self, **settings: Any) -> None:
+        scales = {
+            "title": 0.7,
+            self._text: 1.3,
+            "title_by_kind": 0.5,
+            "labels": 0.4,
+            "crosses": 0.4,
+        }
+        scales |= {"numbers": 0.2, "amounts": 0.2, "photos": 0.05}
+        self._add(self.linear, self.linear, self._known(scales), **settings)
+
+    def _add_encodings(self) -> list[str]:
+        """What trees read: narrow summaries of the wide views, and the numbers."""
+        inputs = [self.linear]
+        for name, kind, views in [
+            ("label_encodings", "category_encoding", ["labels", "crosses"]),
+            ("term_encodings", "term_encoding", ["title", "text", "stems", "title_by_kind"]),
+        ]:
+            if self._can_encode and (known := [v for v in views if v in self._features]):
+                self._add(name, kind, known)
+                inputs.append(name)
+        return inputs + [name for name in _DENSE if name in self._features]
+
+    def _add(self, name: str, kind: str, inputs: Any, **settings: Any) -> None:
+        self.models[name] = {"kind": kind, "inputs": inputs, **settings}
+
+    def _known(self, scales: Mapping[str, float]) -> dict[str, float]:
+        return {name: scale for name, scale in scales.items() if name in self._features}
+
+    def _leaf_rows(self, most: int) -> int:
+        return min(most, max(1, self._rows // 40))
