@@ -12,11 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from shardfit.cache import open_cache
-from shardfit.ensemble.pipeline import STEPS, Design, Pipeline
+from shardfit.ensemble.pipeline import Design, Pipeline, refresh_tables
 from shardfit.ensemble.prediction import Predict
 from shardfit.launch import start_imports
 from shardfit.metrics import Numbers
-from shardfit.prepare.relational.building import Builder
 from shardfit.prepare.relational.shuffle import Partitions, send
 from shardfit.recipe import Recipe, Sizes
 from shardfit.resources import MEMORY_TO_PREDICT, packages
@@ -103,12 +102,9 @@ class Batch:
     ) -> Iterator[Result]:
         """`work(rows, partition number, pipeline)` for each partition, then what was noticed."""
         recipe, data, counts = design.recipe, self.source.folder, Counter[str]()
-        size, scratch = recipe.sizes.partition_bytes, self.place / "tables"
-        watched = np.zeros(())
+        scratch, watched = self.place / "tables", np.zeros(())
         with self.progress.stage(name, self.ingested.rows):
-            tables, changed = Builder(
-                recipe.side_tables(), model / STEPS, data, scratch, size, self.cluster, counts
-            ).refresh()
+            tables, changed = refresh_tables(design, model, data, scratch, self.cluster, counts)
             load = partial(Pipeline, design, model, data, tables)
             task = partial(_on_partition, work=work, load=load, model=model)
             for result, more, inputs in partitions.each(name, task):

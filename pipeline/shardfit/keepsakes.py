@@ -62,10 +62,13 @@ class _WatchFit:
     sample: pa.Table
 
     def __call__(self) -> watch.Watch:
-        # New rows come in new groups, so the shares to expect are measured across groups.
+        # New rows come in new groups or at later times, and so do those that set the shares.
         group = self.recipe.splitting.group
         keys = hash_keys(self.sample, [group])[0] if group else self.sample[ROW].to_numpy()
         later = scramble(keys, seed=5) % 4 == 0
+        if time := self.recipe.validation.time:
+            times = np.nan_to_num(self.sample[time].to_numpy(), nan=-np.inf)
+            later = times > np.quantile(times, 0.8, method="lower")
         halves = self.sample.filter(~later), self.sample.filter(later)
         known, later_rows = halves if all(map(len, halves)) else (self.sample, self.sample)
         return watch.Watch.fit(known, later_rows, self.recipe.columns("predict"))

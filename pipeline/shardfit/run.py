@@ -22,6 +22,7 @@ from shardfit.ensemble.ranges import check_interval
 from shardfit.errors import InputError
 from shardfit.export import export_model
 from shardfit.launch import Where, cluster_options
+from shardfit.lazy import predict_lazily
 from shardfit.resources import explaining_storage_faults
 from shardfit.run_folder import MODEL, Manifest, Results
 from shardfit.scoring.evaluation import Evaluation, compare
@@ -54,6 +55,11 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.place}: {self.results.metric} {self.results.score:.4f}>"
 
+    def _repr_html_(self) -> str:
+        from shardfit.report.notebook import html_table
+
+        return html_table(self)
+
     @property
     def results(self) -> Results:
         """The validation scores, weights, times and row counts."""
@@ -67,14 +73,16 @@ class Run:
         strict: bool = False,
         cache: Location | None = None,
         **where: Unpack[Where],
-    ) -> "pd.Series[Any] | pd.DataFrame":
-        """Predict a path, a pandas frame, an Arrow table, a dict or a list of dicts, in order.
+    ) -> Any:
+        """Predict a path, a pandas, Arrow or Dask frame, a dict or a list of dicts, in order.
 
         The result is a series of values or classes; under log loss or with an `interval`, a frame.
         A frame's index is kept. Rows that are rolled up give one result each, indexed by their id.
         """
         options = cluster_options(where)
         check_interval(self._model, self._design.target, interval)
+        if hasattr(data, "to_delayed"):
+            return predict_lazily(self, data, interval=interval, strict=strict)
         if isinstance(data, str | os.PathLike):
             source = rows_to_predict(os.fspath(data), self._recipe)
             with self._batch(source, options, cache, True, strict) as batch:
@@ -119,7 +127,9 @@ class Run:
         effects = explain(rows, self._pipeline, top)
         effects = effects.rename_columns({ID: id_column} if id_column else {})
         cleaned = self._pipeline.clean(rows)
-        inspection = inspect(cleaned, self._pipeline) if len(cleaned) == 1 else None
+        # The members of a blend of runs each clean a row in their own way.
+        is_single = len(cleaned) == 1 and not self._design.members
+        inspection = inspect(cleaned, self._pipeline) if is_single else None
         return Explanation(effects.rename_columns({ROW: "row"}).to_pandas(), inspection)
 
     def write_explanations(

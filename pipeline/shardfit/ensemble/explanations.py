@@ -74,7 +74,7 @@ def explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
 
 def wordy_fields(recipe: Recipe) -> list[str]:
     """The input columns whose words reach a text feature, and that aren't categories too."""
-    wordy: set[str] = set()
+    wordy = {name for member in (recipe.blend_of or {}).values() for name in wordy_fields(member)}
     categories: set[str] = set()
     for feature in recipe.used_features.values():
         if isinstance(feature, Categories):

@@ -96,8 +96,6 @@ def check_interval(model: Place, target: Target, level: float | None) -> None:
         return
     if isinstance(target, ClassTarget):
         raise InputError("--interval is for numbers. This run predicts classes.")
-    if not (model / FILE).exists():
-        raise InputError("--interval needs a trained run. One blended from runs has no ranges.")
     Ranges.read(model).multiple(level)
 
 

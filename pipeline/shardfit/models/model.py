@@ -43,6 +43,8 @@ class Problem:
     blocks: tuple[Block, ...]
     place: Place
     is_first: bool = False
+    penalty_scale: float = 1.0
+    """Multiplies a penalised model's alpha, so that a path of penalties shares its passes."""
 
     @property
     def rows(self) -> int:
@@ -52,7 +54,9 @@ class Problem:
         """The problem without its last fold, and that fold, for a model to test itself on."""
         last = tuple(block for block in self.blocks if block.fold == self.blocks[-1].fold)
         others = tuple(block for block in self.blocks if block not in last)
-        return Problem(others or last, place), Problem(last, place)
+        return Problem(others or last, place, penalty_scale=self.penalty_scale), Problem(
+            last, place
+        )
 
     def sample(self, rows: float) -> "Problem":
         """Whole blocks, which are random samples, taken evenly from the folds. At least one."""

@@ -41,8 +41,8 @@ class Newton:
 
     def solve(self) -> Array:
         sums = _Sums(self.inputs, self.loss, (len(self.passes.problems), self.outputs))
-        weights = np.zeros((*sums.lanes, len(self.penalty)), np.float32)
-        here = self._survey(sums, {"width": np.array(len(self.penalty))}, weights)
+        weights = np.zeros((*sums.lanes, self.penalty.shape[-1]), np.float32)
+        here = self._survey(sums, {"width": np.array(self.penalty.shape[-1])}, weights)
         moving = np.ones(len(weights), bool)
         for number in range(1, _MOST_NEWTON_STEPS + 1):
             step = self._newton_step(sums, weights, here, moving)

@@ -40,6 +40,7 @@ class Penalised(Linear):
         loss, factor = self.objective()
         # Scaling a column up is the same as lowering its penalty.
         penalty = np.append(2 * self.alpha / factor / self.scale_by_column(widths) ** 2, 0)
+        penalty = penalty * np.array([[[problem.penalty_scale]] for problem in passes.problems])
         solver = Newton(
             passes, self, loss, outputs, penalty.astype("f4"), self.tolerance, self.max_steps
         )

@@ -14,7 +14,7 @@ from shardfit.prepare.relational.bystanders import with_bystanders, without_byst
 from shardfit.prepare.relational.keys import hash_keys
 from shardfit.prepare.screening import Screened, screen
 from shardfit.recipe import Recipe
-from shardfit.run_folder import MODEL
+from shardfit.run_folder import MODEL, TRAINED_ROWS
 from shardfit.scoring import seen
 from shardfit.scoring.evaluation import LOTS, Evaluation, Judge, Tally
 from shardfit.storage import Place
@@ -46,7 +46,7 @@ class Questions:
     def ask(self, batch: Batch, design: Design, run: Place) -> Judged:
         recipe = design.recipe
         judge = Judge(METRICS[self.metric], design.blend.threshold)
-        remembers = (run / seen.FOLDER).exists()
+        remembers = (run / TRAINED_ROWS).exists()
         task = _Score(self, judge, run if remembers else None)
         tally, screened, trained_on = Tally(judge), Screened(), 0
         for more, counts, rows in batch.each(

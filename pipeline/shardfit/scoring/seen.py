@@ -6,22 +6,25 @@ import pyarrow.compute as pc
 
 from shardfit.jit import Packed
 from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.run_folder import TRAINED_ROWS
 from shardfit.storage import Place
 from shardfit.tables.columns import TARGET, TARGET_TEXT, Columns
 
-FOLDER = "trained-rows"
 _BYTES_HASHED = 48  # with its length and the other cells, the start of a text tells rows apart
+
+
+FOLDER = TRAINED_ROWS
 
 
 def remember(table: pa.Table, columns: Columns, run: Place, partition: int) -> None:
     hashes = np.sort(_row_hashes(table, columns))
-    (run / FOLDER / f"{partition}.arrow").write_arrays({"hashes": hashes})
+    (run / TRAINED_ROWS / f"{partition}.arrow").write_arrays({"hashes": hashes})
 
 
 def count_seen(table: pa.Table, columns: Columns, run: Place) -> int:
     hashes = np.sort(_row_hashes(table, columns))
     seen = np.zeros(len(hashes), bool)
-    for file in (run / FOLDER).children():
+    for file in (run / TRAINED_ROWS).children():
         known = file.read_arrays()["hashes"]
         seen |= known.take(np.searchsorted(known, hashes), mode="clip") == hashes
     return int(seen.sum())

@@ -6,6 +6,7 @@ table. Only hashes are stored.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import log
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,7 @@ FILE = "_inputs.arrow"
 _WORDY = 0.5  # where more of the values than this are new anyway, their words are watched
 _ROWS_FOR_WORDS = 5_000
 _JUMP = 0.05
-_DEVIATIONS = 4
+_FALSE_ALARMS = 1e-4
 _RARE = 0.001
 
 
@@ -81,8 +82,7 @@ class Watch:
     def findings(self, counts: Numbers, rows: int) -> Findings:
         found = Findings([], [])
         for name, what, count, expected in self._each(counts):
-            noise = np.sqrt(max(expected * (1 - expected), 0.01) / max(rows, 1))
-            if count > rows * (expected + _JUMP + _DEVIATIONS * noise):
+            if _has_jumped(min(count / rows, 1), expected, rows):
                 found.jumps.append(
                     f"{name!r} has jumped from {expected:.0%} {what} in training "
                     f"to {count / rows:.0%} here."
@@ -100,6 +100,18 @@ class Watch:
                 ("missing", unseen), column, state["expected"], strict=True
             ):
                 yield name, what, count, expected
+
+
+def _has_jumped(share: float, expected: float, rows: int) -> bool:
+    """Whether the share is beyond chance even for a true share well above that expected."""
+    allowed = expected + _JUMP
+    if share <= allowed:
+        return False
+    # Chernoff's bound on the binomial tail, which holds for a handful of rows too.
+    surprise = share * log(share / allowed) + (1 - share) * log(
+        max(1 - share, 1e-12) / (1 - allowed)
+    )
+    return rows * surprise > -log(_FALSE_ALARMS)
 
 
 def _shares(table: pa.Table, name: str, state: Arrays) -> Numbers:

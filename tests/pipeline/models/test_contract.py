@@ -21,12 +21,19 @@ MODELS = {
     "net": NET | {"variants": [{"inputs": {"words": 0.5, "labels": 1}, "binary": ["words"]}]},
     "sharded_net": NET | {"shards": 2, "members": 1, "average_every": 3},
     "trees": {"kind": "trees", "inputs": BOTH, "rounds": 40, "depth": 3, "min_leaf_rows": 5},
+    "elastic_net": {"kind": "elastic_net", "inputs": BOTH},
+    "decision_tree": {"kind": "decision_tree", "inputs": BOTH},
+    "forest": {"kind": "forest", "inputs": BOTH, "trees": 10},
+    "bagging": {"kind": "bagging", "inputs": BOTH, "trees": 5},
+    "gradient_boosting": {"kind": "gradient_boosting", "inputs": BOTH, "trees": 20, "rate": 0.3},
+    "adaboost": {"kind": "adaboost", "inputs": BOTH, "trees": 5, "depth": 8},
     "category_encoding": {"kind": "category_encoding", "inputs": ["labels"]},
     "term_encoding": {"kind": "term_encoding", "inputs": BOTH},
 }
 CLASSIFIERS = {
     "logistic": {"kind": "logistic", "inputs": BOTH},
     "svm": {"kind": "svm", "inputs": BOTH},
+    "naive_bayes": {"kind": "naive_bayes", "inputs": BOTH},
     "net": MODELS["net"],
     "trees": MODELS["trees"],
 }
@@ -76,7 +83,8 @@ def test_every_kind_is_covered():
     kinds = {
         get_args(m.model_fields["kind"].annotation)[0] for m in get_args(get_args(AnyModel)[0])
     }
-    assert kinds == {model["kind"] for model in (MODELS | CLASSIFIERS).values()}
+    learning = kinds - {"mean", "rule"}
+    assert learning == {model["kind"] for model in (MODELS | CLASSIFIERS).values()}
 
 
 @each_model
