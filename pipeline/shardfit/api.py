@@ -94,7 +94,8 @@ def init(
         raise InputError(f"{Place.at(out)} exists already. Remove it, or choose another --out.")
     choices = request.infer(Listing.of(os.fspath(data)))
     request.apply(choices.recipe)
-    choices.recipe["read"] = {"where": request.where} if request.where else {}
+    if request.where:
+        choices.recipe.setdefault("read", {})["where"] = request.where
     text = commented_recipe(choices)
     if out is not None:
         with explaining_storage_faults():

@@ -58,7 +58,8 @@ def choose_target(name: str, cells: pa.ChunkedArray, metric: str | None) -> Targ
             f"Rows with no usable target ({examples}) are set aside: about {unusable.mean():.1%}."
         )
     if unusable.mean() > _USUAL_UNUSABLE:
-        choice.keys["max_unusable"] = min(0.99, round(float(1.5 * unusable.mean() + 0.05), 2))
+        most = min(0.99, round(float(1.5 * unusable.mean() + 0.05), 2))
+        choice.keys["read"] = {"max_unusable": most}
     return choice
 
 

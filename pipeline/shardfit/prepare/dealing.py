@@ -70,8 +70,9 @@ class Dealer:
 
     def _with_folds(self, table: pa.Table) -> pa.Table:
         validation = self.recipe.splitting
-        content = self.recipe.columns("predict").required
-        key = validation.group or (ID if ID in table.column_names else None)
+        content = validation.duplicates or self.recipe.columns("predict").required
+        goes_by_id = ID in table.column_names and not validation.duplicates
+        key = validation.group or (ID if goes_by_id else None)
         folds = validation.folds_of(table, [key] if key else content, self.scheme)
         # Rows without an id or a group have nothing in common, and mustn't share a fold for it.
         if key and (blank := np.asarray(pc.equal(as_category(table[key]), BLANK))).any():

@@ -63,11 +63,15 @@ REFIT = Scheme.holding_out(0.0)
 
 
 class Validation(Settings):
-    """A recipe's `[validation]` table. Rows that share `group` stay in one fold."""
+    """A recipe's `[validation]` table. Rows that share `group` stay in one fold.
+
+    Without a group, so do rows that are alike in all of `duplicates`, whatever their ids.
+    """
 
     folds: int | None = Field(None, ge=FEWEST_FOLDS, le=MOST_FOLDS)
     holdout: float | None = Field(None, gt=0, le=0.5)
     group: str | None = None
+    duplicates: tuple[str, ...] = ()
     time: str | None = None
     gap_days: float = Field(0, ge=0)
     column: str | None = None
@@ -87,7 +91,8 @@ class Validation(Settings):
     @property
     def reads(self) -> Mapping[str, Role]:
         roles: list[tuple[str | None, Role]]
-        roles = [(self.group, "text"), (self.column, "text"), (self.time, "date")]
+        roles = [(name, "text") for name in (*self.duplicates, self.group, self.column)]
+        roles.append((self.time, "date"))
         return {name: role for name, role in roles if name}
 
     def scheme(self, rows: int, sample: pa.Array | None = None) -> Scheme:

@@ -13,8 +13,6 @@ from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.ingest import ROW, Ingested, Source
 from shardfit.tables.values import BLANK, TEXT, as_category
 
-_MOST_UNUSABLE = 0.05
-
 
 @dataclass(frozen=True)
 class Screened:
@@ -36,22 +34,23 @@ class Screened:
     def check(self, recipe: Recipe, source: Source, ingested: Ingested) -> None:
         """Refuse a table of which too much is unusable, or nothing is left."""
         rows = self.kept + self.unusable + len(ingested.malformed)
-        if len(ingested.malformed) > _MOST_UNUSABLE * rows:
+        most = recipe.read.max_unusable
+        if len(ingested.malformed) > most * rows:
             file, line, _, reason = ingested.malformed[0]
             raise InputError(
                 f"{len(ingested.malformed):,} of {rows:,} rows are malformed, which is over "
-                f"{_MOST_UNUSABLE:.0%}. The first is {source.files[file].name}, line {line}: "
+                f"{most:.0%}. The first is {source.files[file].name}, line {line}: "
                 f"{reason}"
             )
         lost = self.unusable + len(ingested.malformed)
-        if self.first_unusable and lost > _MOST_UNUSABLE * rows:
+        if self.first_unusable and lost > most * rows:
             row, value, fault = self.first_unusable
             also = ", or the row is malformed," if ingested.malformed else ""
             raise InputError(
                 f"{recipe.target!r} is unusable{also} in {lost:,} of {rows:,} rows, which is over "
-                f"{_MOST_UNUSABLE:.0%}. It is first unusable in "
+                f"{most:.0%}. It is first unusable in "
                 f"{ingested.describe_row(row, source)}, where {value[:80]!r} is {fault}. "
-                "Correct or remove those rows."
+                "Correct or remove those rows, or raise max_unusable under [read] in the recipe."
             )
         if self.filtered and not self.kept:
             raise InputError(f"No row of {source.name} meets {' and '.join(recipe.keep)}.")

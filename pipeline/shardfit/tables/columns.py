@@ -30,6 +30,7 @@ class ReadSettings(Settings):
     day_first: bool | None = None
     sheet: str | None = None
     bad_rows: Literal["error", "set_aside"] = "error"
+    max_unusable: float = Field(default=0.05, ge=0, lt=1)
     where: tuple[str, ...] = ()
     sample: float | None = Field(default=None, gt=0, le=1)
 
