@@ -152,8 +152,8 @@ def test_a_column_has_one_type_for_every_purpose(quick_recipe):
 def test_the_docs_name_every_key():
     unions = (get_args(get_args(union)[0]) for union in (AnyStep, AnyFeature, AnyModel))
     tables = [Recipe, Validation, Sizes, *(table for union in unions for table in union)]
-    page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
-    named = set(re.findall(r"`\[*(\w+)[]`.]", page))
+    pages = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    named = set(re.findall(r"`\[*(\w+)[]`.]", pages))
     assert {key for table in tables for key in table.model_fields} - named == set()
 
 
