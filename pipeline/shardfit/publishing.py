@@ -1,6 +1,6 @@
 """Copying what a run keeps out of the cache, so that the run needs no cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from platform import python_version
@@ -9,10 +9,12 @@ import pyarrow as pa
 import xxhash
 
 from shardfit import run_folder
+from shardfit.ensemble.blend import Blended
 from shardfit.ensemble.pipeline import STEPS, Design
 from shardfit.features.featurizer import STATE_FILE
 from shardfit.prepare.dealing import set_aside_files
-from shardfit.prepare.target import ClassTarget
+from shardfit.prepare.target import ClassTarget, Target
+from shardfit.provenance import git_state
 from shardfit.recipe import BLEND, Recipe
 from shardfit.recipe_file import to_toml
 from shardfit.resources import packages
@@ -22,6 +24,7 @@ from shardfit.tables.columns import ID, TARGET_TEXT
 from shardfit.tables.ingest import ROW, Source
 from shardfit.tables.writing import write_table
 from shardfit.training import Stages, Trainer
+from shardfit_cluster import Cluster
 
 
 def design_of(recipe: Recipe, stages: Stages) -> Design:
@@ -38,34 +41,64 @@ def copy_out(trainer: Trainer, source: Source, stages: Stages, out: Place) -> di
     }
     folders = {f"{MODEL}/{name}": place / "fitted" for name, place in fitted.items()}
     folders |= {f"{PREDICTIONS}/{name}": place / "predictions" for name, place in scored.items()}
-    copies = {f"{to}/{file}": at / file for to, at in folders.items() for file in at.sizes()}
-    copies[f"{MODEL}/{STATE_FILE}"] = shipped.featurized.place / STATE_FILE
-    pairs = [(file, out / path) for path, file in copies.items()]
-    slots = trainer.cluster.slots
-    copied = trainer.cluster.map("copy", _copy, [pairs[start::slots] for start in range(slots)])
-    checksums = {file: checksum for group in copied for file, checksum in group.items()}
+    copies = files_under(folders) | {f"{MODEL}/{STATE_FILE}": shipped.featurized.place / STATE_FILE}
+    checksums = copy_files(copies, out, trainer.cluster)
 
     (out / run_folder.RECIPE).write_bytes(to_toml(trainer.recipe).encode())
     if stages.validated.prepared.facts.screened.unusable or stages.ingested.facts.malformed:
         rows = _set_aside(source, stages)
         write_table((out / run_folder.SET_ASIDE).url, rows, for_spreadsheet=True)
+    return checksums
+
+
+def files_under(folders: Mapping[str, Place]) -> dict[str, Place]:
+    """Every file of these folders, by the path that it is to have in the run."""
+    return {f"{to}/{file}": at / file for to, at in folders.items() for file in at.sizes()}
+
+
+def copy_files(copies: Mapping[str, Place], out: Place, cluster: Cluster) -> dict[str, str]:
+    """Copy files to their paths in the run, and return the checksums of the model's."""
+    pairs, slots = [(file, out / path) for path, file in copies.items()], cluster.slots
+    copied = cluster.map("copy", _copy, [pairs[start::slots] for start in range(slots)])
+    checksums = {file: checksum for group in copied for file, checksum in group.items()}
     return {path: checksums[out / path] for path in copies if path.startswith(f"{MODEL}/")}
 
 
 def manifest_of(
     trainer: Trainer, source: Source, stages: Stages, preset: str, checksums: dict[str, str]
 ) -> Manifest:
+    fingerprint = xxhash.xxh3_128_hexdigest("".join(stages.fingerprints).encode())
+    results, design = _results(trainer, stages), design_of(trainer.recipe, stages)
+    return stamped(preset, source.name, fingerprint, results, design, checksums)
+
+
+def stamped(
+    preset: str,
+    data: str,
+    fingerprint: str,
+    results: Results,
+    design: Design,
+    checksums: dict[str, str],
+) -> Manifest:
+    """A manifest that also says when, and with what code, the run was made."""
     return Manifest(
         format=run_folder.FORMAT,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         preset=preset,
-        data=source.name,
-        data_fingerprint=xxhash.xxh3_128_hexdigest("".join(stages.fingerprints).encode()),
+        data=data,
+        data_fingerprint=fingerprint,
         versions={"python": python_version()} | {name: version(name) for name in packages()},
-        results=_results(trainer, stages),
-        design=design_of(trainer.recipe, stages),
+        results=results,
+        design=design,
         checksums=checksums,
+        git=git_state(),
     )
+
+
+def class_results(target: Target, blended: Blended) -> ClassResults | None:
+    if isinstance(target, ClassTarget) and blended.confusion and blended.class_losses:
+        return ClassResults(target.labels, blended.confusion, blended.class_losses)
+    return None
 
 
 def _copy(pairs: list[tuple[Place, Place]]) -> dict[Place, str]:
@@ -98,9 +131,6 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
     notes += [f"{count:,} {what}." for what, count in stages.shipped.prepared.facts.counts.items()]
     if recipe.refits:
         notes.append("The models were then trained again on all rows; scores are from before that.")
-    target, classes = stages.validated.prepared.facts.target, None
-    if isinstance(target, ClassTarget) and blended.confusion and blended.class_losses:
-        classes = ClassResults(target.labels, blended.confusion, blended.class_losses)
     return Results(
         recipe.metric,
         blended.score,
@@ -110,8 +140,8 @@ def _results(trainer: Trainer, stages: Stages) -> Results:
         models,
         dict(trainer.progress.seconds),
         trainer.cache.reused,
-        [*ingested.notes(), *notes],
-        classes,
+        [*stages.notes, *ingested.notes(), *notes],
+        class_results(stages.validated.prepared.facts.target, blended),
     )
 
 

@@ -21,6 +21,7 @@ from shardfit.prepare.step import strictest
 from shardfit.prepare.target import TRANSFORMS
 from shardfit.settings import OneOrMore, Role, Settings
 from shardfit.tables.columns import Columns, ReadSettings
+from shardfit.tuning.settings import Tune, Tuned
 
 PRESETS = "fast", "balanced", "best"
 BLEND = "blend"
@@ -67,6 +68,8 @@ def _as_table(preset: object) -> object:
 
 
 class Recipe(Settings):
+    """A blend of runs has its members' recipes in `blend_of`, and no features or models."""
+
     target: str
     id: OneOrMore[str] | None = None
     key: str | None = Field(None, min_length=1)
@@ -83,11 +86,14 @@ class Recipe(Settings):
     sizes: Sizes = Field(default_factory=Sizes)
     tables: dict[Name, SideTable] = Field(default_factory=dict)
     clean: tuple[AnyStep, ...] = ()
-    features: dict[Name, AnyFeature] = Field(min_length=1)
-    models: dict[Name, AnyModel] = Field(min_length=1)
+    features: dict[Name, AnyFeature] = Field(default_factory=dict)
+    models: dict[Name, AnyModel] = Field(default_factory=dict)
     presets: dict[
         Annotated[str, _one_of(PRESETS)], Annotated[Preset, BeforeValidator(_as_table)]
     ] = Field(default_factory=dict)
+    tune: Tune | None = None
+    tuned: Tuned | None = None
+    blend_of: dict[Name, "Recipe"] | None = None
 
     @field_validator("keep", mode="before")
     @classmethod
@@ -98,19 +104,37 @@ class Recipe(Settings):
         return conditions
 
     def model_post_init(self, context: object) -> None:
-        self._check_models()
+        if not self.blend_of:
+            for key in ("features", "models"):
+                if not getattr(self, key):
+                    fault = "can't be empty" if key in self.model_fields_set else "key is required"
+                    raise ValueError(f"{key}: This {fault}.")
+            self._check_models()
         self._check_columns()
+        if self.tune:
+            self.tune.check(self.models)
 
     def for_preset(self, preset: str) -> Self:
         """The recipe with just the models that a preset trains, inputs first."""
         if preset not in PRESETS:
             raise InputError(f"There is no preset {preset!r}. {suggest(preset, PRESETS)}")
+        if self.blend_of:
+            raise InputError(
+                "This is the recipe of a blend of runs. Train each of those from its own recipe, "
+                "and blend them again."
+            )
         linear = [name for name, model in self.models.items() if model.is_linear and model.blend]
         unlisted = linear if preset == "fast" and linear else list(self.models)
         chosen = self.presets.get(preset, Preset(models=tuple(unlisted)))
         models = {name: self.models[name] for name in self.in_order(chosen.models)}
         refit = chosen.refit if self.refit is None else self.refit
-        return self.model_validate(dict(self) | {"models": models, "refit": refit, "presets": {}})
+        tuning = {
+            "tune": self.tune and self.tune.of_models(models),
+            "tuned": self.tuned and self.tuned.of_models(models),
+        }
+        return self.model_validate(
+            dict(self) | tuning | {"models": models, "refit": refit, "presets": {}}
+        )
 
     def in_order(self, models: Iterable[str]) -> list[str]:
         """These models and all that they stack on, each after its inputs."""
@@ -140,7 +164,8 @@ class Recipe(Settings):
 
     @property
     def rolls_up(self) -> bool:
-        return any(step.reshapes for step in self.clean)
+        members = (self.blend_of or {}).values()
+        return any(step.reshapes for step in self.clean) or any(m.rolls_up for m in members)
 
     @property
     def splitting(self) -> Validation:
@@ -190,6 +215,8 @@ class Recipe(Settings):
 
     @cached_property
     def _cleaned_roles(self) -> dict[str, Role]:
+        if self.blend_of:
+            return _shared_roles(self.blend_of.values())
         uses = {f"features.{name}": feature.reads for name, feature in self.features.items()}
         return input_roles(self.clean, uses, self.grouping, self.target)
 
@@ -251,3 +278,13 @@ class Recipe(Settings):
                     )
             if not any(self.models[name].is_blended for name in names):
                 raise ValueError(f"{key}: None of these models is blended. Add one that is.")
+
+
+def _shared_roles(recipes: Iterable[Recipe]) -> dict[str, Role]:
+    """Where they disagree, a column is read as text, which each can still read in its own way."""
+    roles: dict[str, Role] = {}
+    for recipe in recipes:
+        for name in recipe._cleaned_roles:
+            role = recipe._input_roles[name]
+            roles[name] = role if roles.get(name, role) == role else "text"
+    return roles

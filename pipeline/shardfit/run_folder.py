@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from shardfit import lease
 from shardfit.ensemble.pipeline import Design
 from shardfit.errors import InputError
+from shardfit.provenance import GitState
 from shardfit.storage import Place, is_sealed, seal
 
 FORMAT = 1
@@ -23,7 +24,19 @@ PREDICTIONS = "predictions"
 SUBMISSION = "submission.csv"
 SET_ASIDE = "set-aside.csv"
 PERFORMANCE = "dask-performance.html"
-_WRITTEN = MANIFEST, MODEL, RECIPE, PREDICTIONS, SUBMISSION, SET_ASIDE, PERFORMANCE
+REPORT = "report.html"
+TRAINED_ROWS = "trained-rows"
+_WRITTEN = (
+    MANIFEST,
+    MODEL,
+    RECIPE,
+    PREDICTIONS,
+    SUBMISSION,
+    SET_ASIDE,
+    PERFORMANCE,
+    REPORT,
+    TRAINED_ROWS,
+)
 _UNFINISHED = ".shardfit-unfinished"
 _CLAIM_TRIES = 3
 
@@ -77,10 +90,21 @@ class Manifest:
     results: Results
     design: Design
     checksums: dict[str, str]
+    git: GitState | None = None
 
 
 def read_manifest(place: Place) -> Manifest:
     """The manifest of a finished run whose model is whole."""
+    manifest = parse_manifest(place)
+    sizes = {f"{MODEL}/{path}": size for path, size in (place / MODEL).sizes().items()}
+    for path, expected in manifest.checksums.items():
+        if not sizes.get(path) or (place / path).checksum() != expected:
+            raise _damaged(place, f"{path} is {'changed' if path in sizes else 'missing'}")
+    return manifest
+
+
+def parse_manifest(place: Place) -> Manifest:
+    """The manifest of a finished run, without a look at its model."""
     with place.reaching():
         is_finished = (place / MANIFEST).exists()
     if not is_finished:
@@ -100,10 +124,6 @@ def read_manifest(place: Place) -> Manifest:
         )
     if not is_sealed(content):
         raise _damaged(place, f"its {MANIFEST} is changed")
-    sizes = {f"{MODEL}/{path}": size for path, size in (place / MODEL).sizes().items()}
-    for path, expected in manifest.checksums.items():
-        if not sizes.get(path) or (place / path).checksum() != expected:
-            raise _damaged(place, f"{path} is {'changed' if path in sizes else 'missing'}")
     return manifest
 
 

@@ -16,6 +16,7 @@ from shardfit.recipe import BLEND, Recipe
 from shardfit.resources import make_room
 from shardfit.storage import Place
 from shardfit.tables.ingest import Ingested, Source, ingest
+from shardfit.tuning.first_fold import ON_FIRST_FOLD, OTHER_SPLIT, folded_by, score_first_fold
 from shardfit_cluster import Cluster, Progress
 
 
@@ -37,6 +38,7 @@ class Stages:
     validated: Fit
     blended: Stored[Blended]
     shipped: Fit
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,37 @@ class Trainer:
         validated = self.fit(source, ingested)
         blended = self._blend(validated.prepared.facts, validated.models)
         shipped = self._refit(source, ingested, validated) if self.recipe.refits else validated
-        return Stages(fingerprints, ingested, validated, blended, shipped)
+        stages = Stages(fingerprints, ingested, validated, blended, shipped)
+        if not (tuned := self.recipe.tuned):
+            return stages
+        split = self.recipe.splitting, validated.prepared.facts.scheme.describe()
+        if (*split, folded_by(self.recipe)) == (tuned.validation, tuned.scheme, tuned.folded_by):
+            return self.on_first_fold(stages)
+        return replace(stages, notes=(OTHER_SPLIT,))
+
+    def on_first_fold(self, stages: Stages) -> Stages:
+        """With every score taken from the rows that tuning keeps from its trials."""
+        fit, prepared, blended = stages.validated, stages.validated.prepared.facts, stages.blended
+        if len(prepared.splits) == 1:
+            return stages
+        scoring = {
+            name: stage for name, stage in fit.models.items() if stage.facts.score is not None
+        }
+        places = {BLEND: blended.place} | {name: stage.place for name, stage in scoring.items()}
+        with self.cache.scratch() as scratch:
+            found = score_first_fold(
+                places, prepared.blocks, prepared.target, self.recipe.metric, self.cluster, scratch
+            )
+        rescored = {
+            name: replace(stage, facts=replace(stage.facts, score=found[name].score))
+            for name, stage in scoring.items()
+        }
+        return replace(
+            stages,
+            validated=replace(fit, models={**fit.models, **rescored}),
+            blended=replace(blended, facts=replace(found[BLEND], blend=blended.facts.blend)),
+            notes=(ON_FIRST_FOLD,),
+        )
 
     def fit(self, source: Source, ingested: Stored[Ingested]) -> Fit:
         prepared = self._prepare(source, ingested)
@@ -92,7 +124,8 @@ class Trainer:
 
     def _prepare(self, source: Source, ingested: Stored[Ingested]) -> Stored[Prepared]:
         recipe = self.recipe
-        settings = recipe.model_dump(exclude={"seed", "refit", "features", "models", "presets"})
+        later = {"seed", "refit", "features", "models", "presets", "tune", "tuned"}
+        settings = recipe.model_dump(exclude=later)
         beside: list[object] = [plan.fingerprint(source.folder) for plan in recipe.side_tables()]
         beside += [step.fingerprint(source.folder) for step in recipe.clean]
         key = key_of(ingested.key, beside, settings, recipe.feature_columns, bool(self.refit_of))

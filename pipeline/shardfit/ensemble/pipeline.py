@@ -1,22 +1,28 @@
 """A trained pipeline: from rows as they are read to blended predictions, without Dask."""
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from shardfit.ensemble.members import Members
 from shardfit.ensemble.weights import Blend
 from shardfit.features.featurizer import Featurizer
 from shardfit.features.sparse import Sparse
 from shardfit.metrics import METRICS, Numbers
-from shardfit.prepare.relational.building import stored_tables
-from shardfit.prepare.step import Cleaner, Context
+from shardfit.prepare.relational.building import Builder, stored_tables
+from shardfit.prepare.step import Apply, Cleaner, Context
 from shardfit.prepare.target import ClassTarget, Target
 from shardfit.recipe import Recipe
 from shardfit.storage import Place
 from shardfit.tables.ingest import in_pieces
 from shardfit.tables.values import TEXT
+
+if TYPE_CHECKING:
+    from shardfit_cluster import Cluster
 
 STEPS = "_steps"
 _PIECE_BYTES = 4 * 2**20  # features take several times their text's size
@@ -24,12 +30,19 @@ _PIECE_BYTES = 4 * 2**20  # features take several times their text's size
 
 @dataclass(frozen=True)
 class Design:
-    """All of a trained pipeline but its arrays."""
+    """All of a trained pipeline but its arrays. A blend of runs has `members`, and no splits."""
 
     recipe: Recipe
     target: Target
     splits: tuple[int, ...]
     blend: Blend
+    members: dict[str, "Design"] = field(default_factory=dict)
+
+    @property
+    def weighted(self) -> list[str]:
+        """What has to run: a model without weight needn't, unless another stacks on it."""
+        weights = self.blend.weights
+        return [name for name, weight in weights.items() if weight] or list(weights)[:1]
 
     def answers(self, predicted: Numbers) -> dict[str, pa.Array]:
         """The columns that users get: the value or the class chosen, else each probability."""
@@ -47,6 +60,25 @@ def model_folder(place: Place, name: str, split: int) -> Place:
     return place / name / f"split-{split}"
 
 
+def refresh_tables(
+    design: Design,
+    place: Place,
+    data: Place,
+    scratch: Place,
+    cluster: "Cluster | None",
+    counts: Counter[str],
+) -> tuple[dict[str, Place], list[str]]:
+    """The side tables to use, a member's as `MEMBER/TABLE`, and those that were finished again."""
+    plans, size = design.recipe.side_tables(), design.recipe.sizes.partition_bytes
+    tables, changed = Builder(plans, place / STEPS, data, scratch, size, cluster, counts).refresh()
+    for name in design.weighted if design.members else ():
+        member = design.members[name], place / name, data, scratch / name
+        own, again = refresh_tables(*member, cluster, counts)
+        tables |= {f"{name}/{table}": folder for table, folder in own.items()}
+        changed += [table for table in again if table not in changed]
+    return tables, changed
+
+
 class Pipeline:
     """With several splits, it predicts the mean of their blends.
 
@@ -59,16 +91,19 @@ class Pipeline:
         place: Place,
         data: Place | None = None,
         tables: Mapping[str, Place] | None = None,
+        counts: Counter[str] | None = None,
     ) -> None:
         self.design = design
         recipe = design.recipe
         tables = tables or stored_tables(place / STEPS, recipe.tables)
-        self.context = Context(place / STEPS, data, key=recipe.grouping, tables=tables)
-        self.clean = Cleaner(dict(enumerate(recipe.clean)), self.context)
+        counts = Counter() if counts is None else counts
+        self.context = Context(place / STEPS, data, counts, recipe.grouping, tables)
+        self.clean: Apply = Cleaner(dict(enumerate(recipe.clean)), self.context)
         self.featurize = Featurizer(recipe.used_features, place)
-        # A model that the blend gives no weight need not run, unless another stacks on it.
-        weighted = [name for name, weight in design.blend.weights.items() if weight]
-        names = recipe.in_order(weighted or list(design.blend.weights)[:1])
+        self._members = self._open_members(place) if design.members else None
+        if self._members:
+            self.clean = self._members.clean
+        names = [] if self._members else recipe.in_order(design.weighted)
         self._splits = [
             {
                 name: recipe.models[name].open(model_folder(place, name, split), design.target)
@@ -85,9 +120,25 @@ class Pipeline:
 
     def predict_models(self, cleaned: pa.Table) -> dict[str, Numbers]:
         """What each model that runs predicts on the scale that they share, averaged over splits."""
+        if self._members:
+            return self._members.predict(cleaned)
         pieces = [self._predict(piece) for piece in in_pieces([cleaned], _PIECE_BYTES)]
         none = np.zeros((0, self.design.target.outputs))
         return {name: np.vstack([none, *(each[name] for each in pieces)]) for name in self._names}
+
+    def _open_members(self, place: Place) -> Members:
+        context, pipelines = self.context, {}
+        for name in self.design.weighted:
+            tables = {
+                path.removeprefix(f"{name}/"): folder
+                for path, folder in context.tables.items()
+                if path.startswith(f"{name}/")
+            }
+            # Members would each count the same rows' faults.
+            counts = None if pipelines else context.counts
+            member = self.design.members[name]
+            pipelines[name] = Pipeline(member, place / name, context.data, tables, counts)
+        return Members(self.design, pipelines)
 
     def _predict(self, table: pa.Table) -> dict[str, Numbers]:
         target, features = self.design.target, self.featurize(table)

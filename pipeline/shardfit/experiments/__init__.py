@@ -1,0 +1,1 @@
+"""Work across finished runs: listing, comparing and blending them."""
