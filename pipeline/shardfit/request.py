@@ -10,6 +10,7 @@ from shardfit.prepare.conditions import Condition
 from shardfit.recipe import Recipe
 from shardfit.recipe_file import read_recipe
 from shardfit.tables.columns import ReadSettings
+from shardfit.tables.header import Header
 from shardfit.tables.ingest import Listing
 from shardfit.tables.reading import column_names
 from shardfit.tables.selection import Selection
@@ -65,7 +66,9 @@ class Request:
         assert self.target is not None
         selection = Selection(tuple(self.where), self.sample)
         sample = sample_files(listing.within(selection).files, ReadSettings(), selection)
-        if self.where and not sample.rows:
+        for column in selection.columns:
+            Header(sample.table.column_names, listing.name).position(column)
+        if self.where and not len(sample.table):
             raise InputError(f"No row of {listing.name} meets {' and '.join(self.where)}.")
         choices = choose(
             sample,

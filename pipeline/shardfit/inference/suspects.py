@@ -59,21 +59,34 @@ def find_keys(columns: Sequence[ColumnProfile], target: TargetChoice) -> list[st
     if used.sum() < _FEWEST_ROWS:
         return []
     outcomes, strengths = _outcomes(target), {}
-    for column in columns:
-        is_many = column.distinct >= max(30, column.filled / 100) and column.filled > used.sum() / 2
-        if not is_many or max(column.counts.values()) > 0.1 * column.filled:
-            continue
+    for column in filter(_has_small_groups, columns):
         if column.role in ("category", "id") and column.is_code:
-            strengths[column.name] = _explained(_codes(column)[used], outcomes)
-        elif column.role == "number" and column.is_whole:
+            strengths[column.name] = _likeness(_codes(column)[used], outcomes)
+        elif column.role == "number" and column.is_whole and column.distinct < column.filled / 2:
             # A quantity says as much through its neighbours as through its exact value.
-            exact = _explained(_codes(column)[used], outcomes)
-            strengths[column.name] = (
-                exact - max(0, _explained(_bins(column)[used], outcomes)) - 0.15
-            )
-    return sorted(
-        (name for name in strengths if strengths[name] > 0.02), key=lambda n: -strengths[n]
+            exact, near = (_likeness(by(column)[used], outcomes) for by in (_codes, _bins))
+            strengths[column.name] = exact - max(0, near) - 0.2
+    return sorted((n for n in strengths if strengths[n] > 0.05), key=lambda n: -strengths[n])
+
+
+def _has_small_groups(column: ColumnProfile) -> bool:
+    """Values that many rows share, such as districts, will recur in new rows. A key's may not."""
+    if column.distinct < 30 or column.filled < len(column.cells) / 2:
+        return False
+    is_spread = max(column.counts.values()) < 0.1 * column.filled
+    return is_spread and column.filled / column.distinct <= (50 if column.distinct >= 100 else 8)
+
+
+def _likeness(groups: Codes, outcomes: Numbers) -> float:
+    """The correlation of two rows of one group, less what chance could make it."""
+    others = np.bincount(groups)[groups] - 1
+    weights, paired = (others > 0) / np.maximum(others, 1), np.count_nonzero(others)
+    shared = sum(
+        weights @ (each * (np.bincount(groups, each)[groups] - each)) for each in outcomes.T
     )
+    if not paired or not (variance := np.sum(outcomes**2) / len(groups)):
+        return 0.0
+    return float(shared / (paired * variance) - 3 * np.sqrt(2 * weights.sum()) / paired)
 
 
 def ranks(values: Numbers) -> Numbers:
@@ -96,7 +109,7 @@ def _outcomes(target: TargetChoice) -> Numbers:
 
 def _codes(column: ColumnProfile) -> Codes:
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(cell, len(numbers)) for cell in column.cells])
+    return np.array([numbers.setdefault(cell, len(numbers)) for cell in column.cells], np.intp)
 
 
 def _bins(column: ColumnProfile) -> Codes:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from shardfit.inference.roles import ColumnProfile
 from shardfit.inference.suspects import ranks
 
+_MOST_COMPARED = 8
 _MOST_YEARS = 40  # dates further apart are of births or buildings, and not of the rows
 
 
@@ -41,7 +41,7 @@ def choose_validation(
         warnings += [f"{key!r} may be such a key too (validation.group)." for key in keys[1:3]]
     elif alike := _identifying(columns):
         table["duplicates"] = alike
-        shown = " and ".join(map(repr, alike)) if len(alike) <= 3 else "the columns in use"
+        shown = ", ".join(map(repr, alike))
         among = " among the older rows" if "time" in table else ""
         reasons.append(f"Rows alike in {shown} stay in one fold{among}, whatever their ids.")
     return table, reasons, warnings
@@ -64,19 +64,12 @@ def _agree(first: ColumnProfile, second: ColumnProfile) -> bool:
 
 
 def _identifying(columns: Sequence[ColumnProfile]) -> list[str]:
-    """Columns in which two rows are alike only if one is a copy. A relisting has a new date."""
+    """Columns in which few rows are alike, and copies are. A relisting has a new date."""
     texts = [column for column in columns if column.role == "text"]
     lasting = [column for column in columns if column.role not in ("date", "photo")]
-    for candidates in (texts, lasting):
-        if candidates:
-            rows = Counter(zip(*(column.cells for column in candidates), strict=True))
-            chance = prod(_chance_alike(column) for column in candidates)
-            is_spread = max(rows.values()) <= max(5, 0.02 * rows.total())
-            if is_spread and (candidates is texts or chance * rows.total() < 1):
-                return [column.name for column in candidates]
+    varied = sorted(lasting, key=lambda column: -column.distinct)[:_MOST_COMPARED]
+    for candidates in filter(None, (texts, varied)):
+        rows = Counter(zip(*(column.cells for column in candidates), strict=True))
+        if max(rows.values()) <= max(5, 0.02 * rows.total()):
+            return [column.name for column in candidates]
     return []
-
-
-def _chance_alike(column: ColumnProfile) -> float:
-    counts = [*column.counts.values(), len(column.cells) - column.filled]
-    return sum((count / len(column.cells)) ** 2 for count in counts)
