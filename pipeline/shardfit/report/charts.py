@@ -1,8 +1,9 @@
-"""Charts as plain data, which `draw.js` hands to Bokeh once they scroll into view.
+"""Charts as plain data, which `draw.js` hands to Bokeh in the browser.
 
-Bokeh's Python models would cost 25 ms a figure, and make the browser draw them all at once.
+Bokeh's Python models would cost 25 ms a figure, and make a browser draw hundreds at once.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -25,10 +26,13 @@ Glyph = dict[str, Any]
 
 @dataclass(frozen=True)
 class Axis:
-    """`log` is log(1 + x), mirrored below zero, so it takes any number. Dates are in days."""
+    """`log` is log(1 + x), mirrored below zero, so it takes any number.
+
+    `ratio` is the usual log scale, for positive numbers along x. Dates are in days.
+    """
 
     label: str = ""
-    kind: Literal["linear", "log", "date", "names"] = "linear"
+    kind: Literal["linear", "log", "ratio", "date", "names"] = "linear"
     names: Sequence[str] = ()
 
     def place(self, values: ArrayLike) -> Numbers:
@@ -85,8 +89,8 @@ def _rounded(places: Numbers) -> list[float | None]:
     """To far less than a pixel, which keeps the page small."""
     known = places[np.isfinite(places)]
     span = (np.ptp(known) or np.abs(known).max()) if len(known) else 0
-    digits = 5 - int(np.log10(span or 1))
-    return [round(each, digits) if np.isfinite(each) else None for each in places.tolist()]
+    digits = 6 + max(0, int(np.log10(np.abs(known).max() / span))) if span else 1
+    return [float(f"{x:.{digits}g}") if math.isfinite(x) else None for x in places.tolist()]
 
 
 def histogram(values: Numbers, axis: Axis) -> Chart:
@@ -111,10 +115,12 @@ def histogram(values: Numbers, axis: Axis) -> Chart:
 
 
 def bands(values: Numbers, count: int = _BANDS) -> list[np.ndarray]:
-    """The positions of the known values, in rising bands of about equal size. Ties stay together."""
+    """The positions of the known values, in rising bands of about equal size that keep ties."""
     known = np.flatnonzero(np.isfinite(values))
     if not len(known):
         return []
+    if len(distinct := np.unique(values[known])) <= count:
+        return [np.flatnonzero(values == each) for each in distinct]
     edges = np.unique(np.quantile(values[known], np.arange(1, count) / count, method="lower"))
     # A value that fills a band by itself, such as zero, gets one of its own.
     tied = edges[[np.mean(values[known] == edge) >= 1 / count for edge in edges]]

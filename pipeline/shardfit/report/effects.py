@@ -22,16 +22,18 @@ from shardfit.prepare.target import ClassTarget
 from shardfit.report.naming import Sighting, name_columns
 from shardfit.report.page import Cell, Panel, Section, bars, by_column
 from shardfit.report.sample import joined, sample
-from shardfit.report.wording import number, percent, short, value_name
+from shardfit.report.wording import number, short, value_name
 from shardfit.storage import Place, unnest
 from shardfit.training import Fit
 
 _ROWS = 10_000
 _FEWEST_ROWS = 5
 _SHOWN = 12
+_TRIED = 2 * _SHOWN  # several features may hold the same term
 _WORDS, _CATEGORIES, _NUMBERS = "Words", "Categories and items", "Numbers"
+_MORE = {"raise": "higher predictions", "lower": "lower predictions"}
 _NOTES = {
-    _WORDS: "The change in a typical row that has the term.",
+    _WORDS: "The change in a typical row that has the term, by the feature where it counts most.",
     _CATEGORIES: "The change in a row that has the value.",
     _NUMBERS: "The change when the number is higher by one standard deviation.",
 }
@@ -74,7 +76,7 @@ class Effects:
 
     @cached_property
     def _linear(self) -> str | None:
-        """The linear model that counts most in the blend, if its weights can be read as they are."""
+        """Of the linear models whose weights can be read as they are, the blend's favourite."""
         recipe, weights = self.design.recipe, self.design.blend.weights
         readable = [
             name
@@ -96,15 +98,19 @@ class Effects:
     def _panels(self, group: str, effects: list[Effect], table: pa.Table) -> Iterator[Panel]:
         ranked = sorted(effects, key=lambda effect: -abs(effect.size))
         sides = {
-            "raise": [each for each in ranked if each.size > 0][:_SHOWN],
-            "lower": [each for each in ranked if each.size < 0][:_SHOWN],
+            "raise": [each for each in ranked if each.size > 0][:_TRIED],
+            "lower": [each for each in ranked if each.size < 0][:_TRIED],
         }
         names = self._names([each for side in sides.values() for each in side], table)
         target = self.design.target
         for verb, side in sides.items():
-            side = [each for each in side if each.sighting.column in names[each.feature]]
+            by_name: dict[str, Effect] = {}
+            for each in side:
+                if (name := names[each.feature].get(each.sighting.column)) is not None:
+                    by_name.setdefault(name, each)
+            side = list(by_name.values())[:_SHOWN]
             columns: dict[str, Sequence[Cell]] = {
-                "name": [names[each.feature][each.sighting.column] for each in side],
+                "name": list(by_name)[:_SHOWN],
                 "feature": [short(each.feature) for each in side],
             }
             if isinstance(target, ClassTarget):
@@ -114,7 +120,7 @@ class Effects:
             columns["effect"] = bars(sizes, map(self._spell, sizes))
             if side:
                 title = (
-                    f"{group} that {verb} it"
+                    f"{group} that {verb} predictions"
                     if self._linear
                     else f"{group} that go with {_MORE[verb]}"
                 )
@@ -142,27 +148,32 @@ class Effects:
         if isinstance(target, ClassTarget):
             unit = f"the class's {'log odds' if self._linear else 'probability'}"
         else:
-            units = {"log1p": f"1 + {name}, in percent", "sqrt": f"the square root of {name}"}
+            units = {
+                "log1p": f"{name} (strictly, in 1 + {name})",
+                "sqrt": f"the square root of {name}",
+            }
             unit = units.get(target.transform, name)
         if self._linear:
-            share = percent(self.design.blend.weights.get(self._linear, 0))
+            share = self.design.blend.weights.get(self._linear, 0)
             source = (
                 f"These come from the weights of the linear model {self._linear}, with all else "
-                f"held equal. Its weight in the blend is {share}; other models may use the data "
+                f"held equal. Its weight in the blend is {share:.2f}; other models may use the data "
                 "differently."
             )
         else:
             source = (
-                "This run has no linear model whose weights can be read, so these only compare the "
-                "blend's predictions across rows. A term may rank high for the company it keeps."
+                "This run has no linear model whose weights can be read, so these only compare "
+                "the blend's predictions across rows. Some rank high for the company they keep."
             )
         return (
-            f"{source} Effects are changes in {unit}. Only what occurs in at least {_FEWEST_ROWS} "
-            f"of {rows:,} held-out rows is ranked."
+            f"{source} Effects are changes in {unit}. Only what occurs in at least "
+            f"{_fewest(rows, bool(self._linear))} of {rows:,} held-out rows is ranked."
         )
 
 
-_MORE = {"raise": "higher predictions", "lower": "lower predictions"}
+def _fewest(rows: int, by_weights: bool) -> int:
+    """A mean of a few rows is mostly luck, while a weight is learned from all of training."""
+    return _FEWEST_ROWS if by_weights else max(_FEWEST_ROWS, rows // 200)
 
 
 def _group(feature: Feature) -> str:
@@ -184,7 +195,7 @@ def _strongest(
 ) -> Iterator[Effect]:
     """The columns of a view that have the highest and the lowest effects."""
     counts = np.bincount(view.columns, minlength=view.width)
-    common = np.flatnonzero(counts >= _FEWEST_ROWS)
+    common = np.flatnonzero(counts >= _fewest(view.rows, weights is not None))
     rows = counts[common, None]
     means = np.bincount(view.columns, view.values, view.width)[common, None] / rows
     steps = means
@@ -206,7 +217,7 @@ def _strongest(
     for sign in (1, -1):
         signed = sign * sizes[:, first:]
         largest = signed.max(axis=1)
-        for at in np.argsort(-largest)[:_SHOWN]:
+        for at in np.argsort(-largest)[:_TRIED]:
             if largest[at] > 0:
                 entry = int(np.argmax(view.columns == common[at]))
                 row = int(np.searchsorted(view.starts, entry, "right")) - 1

@@ -15,14 +15,14 @@ from shardfit.recipe import Recipe
 from shardfit.report import charts
 from shardfit.report.charts import Axis, Chart
 from shardfit.report.page import Cell, Panel, Table, bars, by_column
-from shardfit.report.wording import metric_name, number, percent, short, value_name
+from shardfit.report.wording import metric_name, number, percent, score, short, value_name
 from shardfit.tables.values import as_array, as_category, as_text
 
 _POINTS = 2_000
-_WORST = 15
+_WORST = 12
 _MOST_FIELDS = 100
 _COLUMNS_TRIED = 24
-_COLUMNS_SHOWN = 3
+_COLUMNS_SHOWN = 4
 _VALUES_SHOWN = 10
 _CALIBRATION_BINS = 10
 
@@ -114,7 +114,7 @@ class Mistakes:
         scores = [
             metric.score(metric.totals(truth[g], predicted[g], weights[g]))
             if weights[g].any()
-            else 0
+            else np.nan
             for g in groups
         ]
         columns: dict[str, Sequence[Cell]] = {
@@ -127,7 +127,7 @@ class Mistakes:
         else:
             right = predicted.argmax(axis=1) == truth
             columns["likeliest is right"] = [percent(right[g].mean()) for g in groups]
-        return by_column(columns | {metric_name(self._metric): bars(scores, map(number, scores))})
+        return by_column(columns | {metric_name(self._metric): bars(scores, map(score, scores))})
 
     def _calibration(self, target: ClassTarget) -> Panel:
         predicted, labels = self.held.predicted, target.labels
@@ -176,9 +176,13 @@ class Mistakes:
         return Panel("The worst predictions", by_column(columns, labels), note, wide=True)
 
     def _fields(self, rows: pa.Table) -> list[dict[str, str]]:
+        # Text tells a reader more about a row than its numbers do.
+        names = sorted(
+            self.recipe.feature_columns, key=lambda name: pa.types.is_floating(rows[name].type)
+        )
         cells = {
             short(name): [_spell(cell) for cell in rows[name].to_pylist()]
-            for name in self.recipe.feature_columns[:_MOST_FIELDS]
+            for name in names[:_MOST_FIELDS]
         }
         return [{n: each[at] for n, each in cells.items() if each[at]} for at in range(len(rows))]
 

@@ -1,5 +1,6 @@
 """A page of figures and tables, as one HTML file that needs no network."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -98,8 +99,9 @@ def _scripts() -> list[Path]:
 
 def bars(values: Sequence[float], texts: Iterable[str]) -> list[Bar]:
     """Bars on one scale."""
-    longest = max(map(abs, values), default=0) or 1
-    return [Bar(text, value / longest) for value, text in zip(values, texts, strict=True)]
+    lengths = [value if math.isfinite(value) else 0 for value in values]
+    longest = max(map(abs, lengths), default=0) or 1
+    return [Bar(text, length / longest) for length, text in zip(lengths, texts, strict=True)]
 
 
 def by_column(columns: dict[str, Sequence[Cell]], labels: int = 1) -> Table:

@@ -1,6 +1,7 @@
 """A run's `report.html`."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import call
 
@@ -17,12 +18,12 @@ from shardfit.report.effects import Effects
 from shardfit.report.mistakes import Mistakes
 from shardfit.report.page import Panel, Section, Table, bars, by_column, render
 from shardfit.report.sample import joined, sample
-from shardfit.report.wording import metric_name, number, short
-from shardfit.run_folder import PREDICTIONS, RECIPE, Manifest, Results
+from shardfit.report.tuning_curves import tuning_section
+from shardfit.report.wording import metric_name, score, short
+from shardfit.run_folder import PREDICTIONS, RECIPE, REPORT, Manifest, Results
 from shardfit.storage import Place
 from shardfit.training import Stages, Trainer
 
-REPORT = "report.html"
 _ROWS = 50_000
 _ROWS_CORRELATED = 10_000
 
@@ -36,6 +37,8 @@ def write_report(
     """
     design, results, predictions = manifest.design, manifest.results, run / PREDICTIONS
     prepared = stages.validated.prepared if stages else None
+    if prepared:  # A refit may have met more classes than the held-out predictions have.
+        design = replace(design, target=prepared.facts.target)
     tasks: list[Callable[[], Section]] = [
         partial(_training, design, results, predictions),
         partial(_mistakes, design, predictions, prepared, results.rows["held_out"]),
@@ -48,6 +51,7 @@ def write_report(
         *([scores.class_section(results.classes)] if results.classes else []),
         *by_row,
         training,
+        *([tuning_section(tuned)] if (tuned := design.recipe.tuned) else []),
         Section(
             "The run",
             [*_costs(results, trainer.progress.memory if trainer else {}), *_origins(manifest)],
@@ -60,8 +64,8 @@ def write_report(
         "the blend does on new data of the same kind."
     )
     headlines = [
-        (f"{metric} of the blend", number(results.score)),
-        (f"{metric} of the baseline", number(results.baseline)),
+        (f"{metric} of the blend", score(results.score)),
+        (f"{metric} of the baseline", score(results.baseline)),
         ("Rows used", f"{results.rows['used']:,}"),
         ("Rows scored", f"{results.rows['held_out']:,}"),
     ]
@@ -125,7 +129,7 @@ def _origins(manifest: Manifest) -> Iterator[Panel]:
         "preset": manifest.preset,
         "seed": str(manifest.design.recipe.seed),
         "finished": manifest.created,
-        "versions": ", ".join(f"{name} {number}" for name, number in manifest.versions.items()),
+        "versions": ", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
     }
     rows = [*facts.items(), *(("note", short(note, 400)) for note in results.notes)]
     note = f"Every setting is in {RECIPE}, beside this page."

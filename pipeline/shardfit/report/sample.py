@@ -1,4 +1,4 @@
-"""A bounded sample of a run's held-out predictions, with the cleaned rows where they are at hand."""
+"""A bounded sample of a run's held-out predictions, with the cleaned rows if they are at hand."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from shardfit.metrics import METRICS, Numbers
 from shardfit.report import charts
 from shardfit.report.page import Bar, Cell, Panel, Section, Table, bars, by_column
-from shardfit.report.wording import metric_name, number, percent, short, value_name
+from shardfit.report.wording import metric_name, percent, score, short, value_name
 from shardfit.run_folder import ClassResults, Results
 
 _CLASSES_DRAWN = 40
@@ -23,19 +23,19 @@ _MEANINGS = {
 
 def score_table(results: Results) -> Panel:
     scores = [results.baseline, results.score, *(m.score or 0 for m in results.models.values())]
-    baseline, blend, *own = bars(scores, map(number, scores))
+    baseline, blend, *own = bars(scores, map(score, scores))
     naive = "always the classes' shares" if results.classes else "always the training mean"
     rows: list[list[Cell]] = [["baseline", naive, baseline, "", ""]]
-    for (name, model), score in zip(results.models.items(), own, strict=True):
+    for (name, model), bar in zip(results.models.items(), own, strict=True):
         kind = model.kind.replace("_", " ") + " (feeds other models)" * (model.score is None)
         weight = "" if model.weight is None else Bar(f"{model.weight:.2f}", min(1, model.weight))
         time = "reused" if f"fit {name}" in results.reused else f"{model.seconds:.1f} s"
-        rows.append([short(name), kind, "" if model.score is None else score, weight, time])
+        rows.append([short(name), kind, "" if model.score is None else bar, weight, time])
     rows.append(["blend", "the weighted models together", blend, "", ""])
     better = "Higher" if METRICS[results.metric].higher_is_better else "Lower"
     note = (
-        f"{_MEANINGS.get(results.metric, '')} {better} is better. The baseline ignores the data, so "
-        "any useful model beats it. A weight of 0 means that the model added nothing to the others."
+        f"{_MEANINGS.get(results.metric, '')} {better} is better. The baseline ignores the data, "
+        "so any useful model beats it. A model with a weight of 0 added nothing to the others."
     )
     headings = ["model", "kind", metric_name(results.metric), "weight in the blend", "time"]
     return Panel("Scores and weights", Table(headings, rows, labels=2), note, wide=True)
@@ -76,7 +76,7 @@ def class_section(classes: ClassResults) -> Section:
             "class": [labels[at] for at in order],
             "rows": [f"{rows[at]:,}" for at in order],
             "found": [percent(confusion[at, at] / rows[at]) for at in order],
-            "log loss": [number(losses[at]) for at in order],
+            "log loss": [score(losses[at]) for at in order],
             "share of loss": bars(costs[order].tolist(), map(percent, costs[order])),
         }
     )

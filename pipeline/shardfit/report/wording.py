@@ -10,6 +10,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value + 0:.4g}"
 
 
+def score(value: float) -> str:
+    """With its trailing zeros, so that scores line up."""
+    return f"{value:#.4g}" if abs(value) < 999.9 else number(value)
+
+
 def percent(share: float) -> str:
     """A share that isn't quite none or all is never rounded to that."""
     if 0 < share < 0.001:

@@ -2,19 +2,21 @@
 // formatter's result or as a tooltip's value, none of which it reads as HTML or mathematics.
 "use strict";
 const DAY = 86400000;
+const DRAWN_AT_ONCE = 24; // the others wait until they are scrolled to
 
 function spread(spec, side) {
   const keys = side === "x" ? /^(x\d?|left|right)$/ : /^(y\d?|top|bottom)$/;
   const places = spec.glyphs.flatMap(({ data }) =>
-    Object.keys(data).filter((key) => keys.test(key)).flatMap((key) => data[key]));
+    Object.keys(data).filter((key) => keys.test(key)).flatMap((key) => data[key]))
+    .filter(Number.isFinite);
   return [Math.min(...places), Math.max(...places)];
 }
 
 // Round values, placed as log(1 + x), and far enough apart to read.
-function logTicks([low, high]) {
+function logTicks([low, high], digits = [1, 5, 2]) {
   const powers = Array.from({ length: 104 }, (_, at) => Number(`1e${at - 3}`));
   const ticks = new Map();
-  for (const value of [0, ...[1, 5, 2].flatMap((digit) => powers.map((power) => digit * power))]) {
+  for (const value of [0, ...digits.flatMap((digit) => powers.map((power) => digit * power))]) {
     for (const sign of [1, -1]) {
       const place = sign * Math.log1p(value);
       const isClear = [...ticks.keys()].every((other) => Math.abs(other - place) > (high - low) / 11);
@@ -24,7 +26,8 @@ function logTicks([low, high]) {
       }
     }
   }
-  return ticks;
+  const isEnough = ticks.size > 3 || digits.length > 3;
+  return isEnough ? ticks : logTicks([low, high], [...digits, 3, 1.5, 7, 4, 2.5, 6, 8, 1.2]);
 }
 
 function format(axis, code, args = {}) {
@@ -61,12 +64,16 @@ function dress(plot, spec, side) {
 }
 
 async function draw(holder) {
-  const spec = JSON.parse(holder.firstElementChild.textContent, (_, value) => value ?? NaN);
+  const spec = JSON.parse(holder.firstElementChild.textContent);
+  for (const { data } of spec.glyphs) {
+    for (const key in data) data[key] = data[key].map((value) => value ?? NaN);
+  }
   const ranges = {};
   if (spec.x.kind === "names") ranges.x_range = [-0.5, spec.x.names.length - 0.5];
   if (spec.y.kind === "names") ranges.y_range = [spec.y.names.length - 0.5, -0.5];
   const plot = Bokeh.Plotting.figure({
     ...ranges,
+    x_axis_type: spec.x.kind === "ratio" ? "log" : "linear",
     height: holder.clientHeight,
     sizing_mode: "stretch_width",
     tools: [],
@@ -91,4 +98,8 @@ const watcher = new IntersectionObserver((entries) => {
     draw(target);
   }
 }, { rootMargin: "1500px" });
-document.querySelectorAll(".chart").forEach((holder) => watcher.observe(holder));
+Bokeh.set_log_level("warn");
+document.querySelectorAll(".chart").forEach((holder, at) => {
+  if (at < DRAWN_AT_ONCE) draw(holder);
+  else watcher.observe(holder);
+});
