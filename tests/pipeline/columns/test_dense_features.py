@@ -41,7 +41,8 @@ def test_unscaled_powers(view):
 def test_the_distributed_svd_matches_an_exact_one(train, as_table, block_rows):
     random = np.random.default_rng(0)
     topics = random.choice(3, 300, p=[0.6, 0.28, 0.12])
-    texts = [" ".join(f"w{chr(97 + word % 20)}{chr(97 + word // 20)}" for word in 12 * t + random.integers(0, 16, 9)) for t in topics]
+    words = np.array([first + second for first in "abcde" for second in "klmnopqr"])
+    texts = [" ".join(words[12 * topic + random.integers(0, 16, 9)]) for topic in topics]
     settings = {"kind": "svd", "columns": "text", "components": 3, "passes": 4}
     recipe = {
         "target": "y",
