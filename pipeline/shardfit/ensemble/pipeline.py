@@ -127,7 +127,7 @@ class Pipeline:
         return {name: np.vstack([none, *(each[name] for each in pieces)]) for name in self._names}
 
     def _open_members(self, place: Place) -> Members:
-        context, pipelines = self.context, {}
+        context, pipelines = self.context, dict[str, Pipeline]()
         for name in self.design.weighted:
             tables = {
                 path.removeprefix(f"{name}/"): folder

@@ -47,7 +47,8 @@ class Range(Settings):
     def grid(self, whole: bool) -> list[Any]:
         if self.values:
             return list(self.values)
-        spaced = (np.geomspace if self.log else np.linspace)(*self.ends[:2], num=self.points)
+        low, high = self.ends
+        spaced = (np.geomspace if self.log else np.linspace)(low, high, self.points)
         return list(dict.fromkeys(round(at) if whole else tidy(at) for at in spaced.tolist()))
 
 

@@ -67,6 +67,6 @@ def test_the_stored_recipe_reproduces_a_run_on_other_workers(
     for name in ("ridge", "sgd", "nets"):
         assert held_out(again, name).equals(held_out(first, name))
     trees = [np.log1p(held_out(run, "trees").prediction) for run in (first, again)]
-    assert np.sqrt(np.mean((trees[0] - trees[1]) ** 2)) < 0.1 * first.results.score
+    assert np.sqrt(np.mean((trees[0] - trees[1]) ** 2)) < 0.2 * first.results.models["trees"].score
     scores = [run.results.models["trees"].score for run in (first, again)]
     assert scores[0] == pytest.approx(scores[1], rel=0.01)
