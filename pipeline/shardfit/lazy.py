@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def predict_lazily(run: "Run", frame: Any, **options: Any) -> Any:
     """A Dask series or frame with the input's index. Workers have to see the run's folder."""
-    from dask.dataframe.utils import make_meta
+    from dask.dataframe.dispatch import make_meta
 
     if run.manifest.design.recipe.key:
         raise InputError(

@@ -79,7 +79,7 @@ def choose(
     dates = [column for column in unknown if column.role == "date"]
     validation, reasons, warnings = choose_validation(used + dates, keys, may_use_time=not folds)
     plan = FeaturePlan(used, names, {name: place for name, place in photos.items() if place})
-    models, presets = choose_models(plan.features, aim.classes, sample.rows)
+    models, presets = choose_models(plan, aim.classes, sample.rows)
     choices.recipe |= {"validation": validation, "presets": presets, "clean": plan.clean}
     choices.recipe |= {"features": plan.features, "models": models}
     choices.reasons["target"] += _roles(columns, choices.recipe.get("id"))

@@ -55,10 +55,16 @@ def _keys(table: Mapping[str, Any]) -> Iterator[str]:
         yield from [f"{key} = [", *rows, "]"]
 
 
+def _key(name: str) -> str:
+    return name if name.isascii() and name.isidentifier() else _value(name)
+
+
 def _value(value: Any) -> str:
-    """On one line. Keys are never the user's text, so they need no quotes."""
+    """On one line."""
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + " }"
+        return (
+            "{ " + ", ".join(f"{_key(key)} = {_value(each)}" for key, each in value.items()) + " }"
+        )
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

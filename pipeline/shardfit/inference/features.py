@@ -11,7 +11,9 @@ from shardfit.prepare.photo_measures import Measures
 
 _FEW_VALUES = 16
 _MOST_LEVELS = 3
+_MOST_RELATIVE = 3
 _SKEWED = 0.75
+_ONLY_LOGARITHM = 3  # beyond this skew, a few rows would set the slope of the plain values
 _LENGTH_EDGES = [1, 8, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 192, 256, 384, 512, 768]
 
 
@@ -41,10 +43,19 @@ class FeaturePlan:
         measures = self._add_photos(photos)
         if texts := sorted(self._with("text"), key=lambda column: column.words):
             self._add_text(texts)
+            kinds = [c for c in self._with("path", "category") if 20 * c.distinct <= c.filled]
+            if kinds:
+                self._add_relative(max(kinds, key=lambda column: column.distinct))
         self._add("labels", "categories", self._labels, max_columns=20_000)
         self._add("numbers", "numbers", self._numbers)
         self._add("amounts", "numbers", self._amounts + self._lengths, log=True)
         self._add("photos", "numbers", measures)
+
+    @property
+    def most_width(self) -> int:
+        """A bound on the columns of all the features but those of text."""
+        values = sum(_MOST_LEVELS * c.distinct for c in self._with("category", "path"))
+        return values + (_FEW_VALUES + 6) * len(self._with("number", "date", "photo"))
 
     def _with(self, *roles: ColumnRole) -> list[ColumnProfile]:
         return [column for column in self._columns if column.role in roles]
@@ -65,11 +76,31 @@ class FeaturePlan:
     def _add_number(self, column: ColumnProfile) -> None:
         assert column.values is not None
         is_few = column.distinct <= _FEW_VALUES and column.is_whole
-        is_skewed = not is_few and skewness(column.values) > _SKEWED
-        (self._amounts if is_skewed else self._numbers).append(column.name)
+        skew = 0 if is_few else skewness(column.values)
+        if skew > _SKEWED:
+            self._amounts.append(column.name)
+        if skew < _ONLY_LOGARITHM:
+            self._numbers.append(column.name)
         # A straight line can't follow a grade or a code, nor tell a blank from the mean.
         if is_few:
             self._labels.append(column.name)
+        elif np.isnan(column.values).mean() > 0.01 and _fits_formula(column.name):
+            self._make(f"{column.name}_missing", f"missing(`{column.name}`)")
+
+    def _add_relative(self, kind: ColumnProfile) -> None:
+        """An amount beside what is usual for its kind, as a cheap car is among cars."""
+        for column in [c for c in self._with("number") if c.name in self._amounts][:_MOST_RELATIVE]:
+            name, usual = column.name, f"median_by_{kind.name}"
+            is_positive = column.values is not None and np.nanmin(column.values) >= 0
+            if is_positive and _fits_formula(name + usual) and self._are_free(name, [usual]):
+                step = {"step": "group_statistics", "by": kind.name, "columns": name}
+                self.clean.append(step | {"statistics": "median"})
+                self._make(f"{name}_relative", f"log1p(`{name}`) - log1p(`{name}_{usual}`)")
+                self._amounts.append(f"{name}_{usual}")
+
+    def _make(self, name: str, formula: str) -> None:
+        self._numbers.append(self._new(name))
+        self.clean.append({"step": "formula", "make": {self._numbers[-1]: formula}})
 
     def _add_levels(self, column: ColumnProfile) -> None:
         depth = np.median([cell.count(column.detail) + 1 for cell in column.examples])
@@ -82,8 +113,9 @@ class FeaturePlan:
 
     def _add_date(self, column: ColumnProfile) -> None:
         assert column.values is not None
-        has_seasons = np.nanmax(column.values) - np.nanmin(column.values) > 2 * 365
-        if parts := self._are_free(column.name, ["days", "weekday", *["month"] * int(has_seasons)]):
+        span = np.nanmax(column.values) - np.nanmin(column.values)
+        cycles = [part for part, days in {"weekday": 28, "month": 730}.items() if span > days]
+        if parts := self._are_free(column.name, ["days", *cycles]):
             self.clean.append({"step": "date", "column": column.name, "parts": parts})
         for part in parts:
             (self._numbers if part == "days" else self._labels).append(f"{column.name}_{part}")
@@ -135,3 +167,7 @@ class FeaturePlan:
             few = [c.name for c in self._columns if c.name in self._labels and c.distinct <= 8]
             crosses = [[kind, other] for other in [*names, *few[:3]] if other != kind]
             self._add("crosses", "categories", crosses, max_columns=50_000)
+
+
+def _fits_formula(name: str) -> bool:
+    return name.isprintable() and "`" not in name

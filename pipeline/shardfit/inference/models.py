@@ -3,23 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
+from shardfit.inference.features import FeaturePlan
+
 Tables = dict[str, dict[str, Any]]
 
 _ROWS_FOR_NETS = 10_000
+_WIDEST_LASSO = 2_500
 _DENSE = "numbers", "amounts", "photos"
 
 
-def choose_models(
-    features: Mapping[str, Any], classes: int | None, rows: int
-) -> tuple[Tables, Tables]:
+def choose_models(features: FeaturePlan, classes: int | None, rows: int) -> tuple[Tables, Tables]:
     """The recipe's `models` and `presets`. `classes` is None for a number."""
-    plan = _Plan(features, classes, rows)
+    plan = _Plan(features.features, classes, rows)
     if rows >= _ROWS_FOR_NETS:
         balanced, more = plan.for_many_rows()
-    elif "title" in features:
+    elif "title" in features.features:
         balanced, more = plan.for_little_text()
     else:
-        balanced, more = plan.for_few_rows()
+        balanced, more = plan.for_few_rows(features.most_width)
     best: dict[str, Any] = {"models": [plan.linear, *balanced, *more]}
     if rows >= 50_000:  # with fewer, every row is trained on in some fold anyway
         best["refit"] = True
@@ -64,12 +65,16 @@ class _Plan:
 
     def for_little_text(self) -> tuple[list[str], list[str]]:
         self._add_linear()
+        # How much of the target is noise isn't known yet, so the blend chooses the penalty.
+        self.models["cautious"] = self.models[self.linear] | {
+            "alpha": 15.0 if self._is_regression else 3.0
+        }
         inputs = self._add_encodings()
         self._add("trees", "trees", inputs, depth=4, rate=0.05, min_leaf_rows=self._leaf_rows(30))
         self._add("forest", "forest", inputs, min_leaf_rows=self._leaf_rows(10))
-        return ["trees"], ["forest"]
+        return ["cautious", "trees"], ["forest"]
 
-    def for_few_rows(self) -> tuple[list[str], list[str]]:
+    def for_few_rows(self, width: int) -> tuple[list[str], list[str]]:
         scales = self._known({"numbers": 0.4, "amounts": 0.4, "photos": 0.06, "labels": 0.8})
         inputs, others = list(scales), []
         boosting = {"depth": 4, "min_leaf_rows": self._leaf_rows(8)}
@@ -89,6 +94,9 @@ class _Plan:
                 loss="huber",
             )
             others = ["svr", "boosting"]
+            if width <= _WIDEST_LASSO:
+                self._add("lasso", "elastic_net", scales, alpha=0.0012, l1_share=1.0)
+                others.append("lasso")
         else:
             self._add("logistic", "logistic", scales)
             self._add("trees", "trees", inputs, depth=4, min_leaf_rows=1, column_share=0.6)

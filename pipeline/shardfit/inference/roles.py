@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardfit.tables.dates import date_readings
-from shardfit.tables.numbers import number_readings
+from shardfit.tables.numbers import is_number
 from shardfit.tables.spelling import DATES, MISSING, NUMBERS, Kind, read_sample
 
 ColumnRole = Literal["id", "text", "category", "path", "number", "date", "photo", "unusable"]
@@ -103,7 +103,7 @@ def profile_column(
 def _are_dates(cells: list[str]) -> bool:
     # A bare number can be read as a date too. Only 20260131 is evidently one.
     def is_date(cell: str) -> bool:
-        is_bare = cell.replace(".", "", 1).isdecimal() and not re.fullmatch(r"(19|20)\d{6}", cell)
+        is_bare = is_number(cell) and not re.fullmatch(r"(19|20)\d{6}", cell)
         return not is_bare and not np.isnan(date_readings(cell)).all()
 
     return _mean(map(is_date, cells)) >= _NEARLY_ALL
@@ -111,7 +111,7 @@ def _are_dates(cells: list[str]) -> bool:
 
 def _are_numbers(cells: list[str]) -> bool:
     """One stand-in such as `POA` may fill any share of a column of varied numbers."""
-    others = Counter(cell for cell in cells if np.isnan(number_readings(cell)).all())
+    others = Counter(cell for cell in cells if not is_number(cell))
     is_varied = len(set(cells)) - len(others) >= 10
     excused = max(others.values(), default=0) if is_varied else 0
     return bool(cells) and len(cells) - others.total() >= _NEARLY_ALL * (len(cells) - excused)

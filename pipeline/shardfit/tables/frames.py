@@ -19,7 +19,7 @@ def frame_of(
     read: Callable[[Item], pa.Table], items: Sequence[Item], schema: pa.Schema
 ) -> dd.DataFrame:
     """A lazy frame with one partition, `read(item)`, for each item."""
-    with _building():
+    with building():
         frame: dd.DataFrame = dd.from_map(
             partial(_read, read=read),
             list(items),
@@ -32,13 +32,14 @@ def frame_of(
 
 def each_partition(frame: dd.DataFrame, work: Callable[[pa.Table, int], Any]) -> list[Delayed]:
     """`work(table, partition number)` for each partition, in the task that reads it."""
-    with _building():
+    with building():
         results = frame.map_partitions(_apply, work, meta=(None, object), enforce_metadata=False)
         return list(results.to_delayed())
 
 
 @contextmanager
-def _building() -> Iterator[None]:
+def building() -> Iterator[None]:
+    """The settings under which to build a frame's graph inside a stage."""
     with dask.config.set({"dataframe.convert-string": False}), warnings.catch_warnings():
         # A stage's span is such an annotation. It is attached when the tasks are computed.
         warnings.filterwarnings("ignore", "Dask annotations")

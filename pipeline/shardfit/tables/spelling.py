@@ -174,7 +174,8 @@ def read_sample(text: pa.Array, kind: Kind) -> NDArray[np.float64]:
     readings = readings.reshape(-1, 2)
     preferred, other = readings.T[::-1] if _vote(readings) else readings.T
     values[unread] = np.where(np.isnan(preferred), other, preferred)
-    return np.where(np.isinf(values), np.nan, values)[encoded.indices.to_numpy()]
+    values[np.isinf(values)] = np.nan
+    return np.asarray(values[encoded.indices.to_numpy()], np.float64)
 
 
 def _in_doubt(readings: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -23,9 +23,12 @@ def spool(frame: Any, place: Place, cluster: "Cluster") -> Listing:
     if hasattr(frame, "to_delayed"):
         from dask.delayed import delayed
 
+        from shardfit.tables.frames import building
+
         if frame.ndim != 2:
             raise InputError("Give a Dask dataframe, not a series.")
-        parts = enumerate(frame.to_delayed(), 1)
+        with building():
+            parts = enumerate(frame.to_delayed(), 1)
         writes = [
             delayed(_write)(p, (place / f"{n}.parquet").url, f"partition {n} of {_NAME}")
             for n, p in parts
