@@ -40,6 +40,7 @@ class Job:
         ended = threading.Event()
         threading.Thread(target=self._publish, args=[ended], daemon=True).start()
         try:
+            self._progress.observe_memory(self.ask("memory"))
             yield
         finally:
             ended.set()

@@ -157,13 +157,13 @@ class Effects:
             share = self.design.blend.weights.get(self._linear, 0)
             source = (
                 f"These come from the weights of the linear model {self._linear}, with all else "
-                f"held equal. Its weight in the blend is {share:.2f}; other models may use the data "
-                "differently."
+                f"held equal. Its weight in the blend is {share:.2f}; other models may use the "
+                "data differently."
             )
         else:
             source = (
                 "This run has no linear model whose weights can be read, so these only compare "
-                "the blend's predictions across rows. Some rank high for the company they keep."
+                "the blend's predictions across rows. A cause may lie elsewhere."
             )
         return (
             f"{source} Effects are changes in {unit}. Only what occurs in at least "

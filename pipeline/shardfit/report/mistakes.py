@@ -18,12 +18,14 @@ from shardfit.report.page import Cell, Panel, Table, bars, by_column
 from shardfit.report.wording import metric_name, number, percent, score, short, value_name
 from shardfit.tables.values import as_array, as_category, as_text
 
+_SIDES = "actual", "predicted"
 _POINTS = 2_000
 _WORST = 12
 _MOST_FIELDS = 100
 _COLUMNS_TRIED = 24
 _COLUMNS_SHOWN = 4
 _VALUES_SHOWN = 10
+_FEWEST_ROWS = 10
 _CALIBRATION_BINS = 10
 
 
@@ -61,8 +63,9 @@ class Mistakes:
         return self.recipe.metric if self.recipe.task == "regression" else "log_loss"
 
     def _against_actual(self, target: NumberTarget) -> Panel:
-        kind, name = "log" if target.transform == "log1p" else "linear", short(self.recipe.target)
-        chart = Chart(Axis(f"actual {name}", kind), Axis(f"predicted {name}", kind), height=340)
+        name, is_logged = short(self.recipe.target), target.transform == "log1p"
+        x, y = (Axis(f"{side} {name}", "log" if is_logged else "linear") for side in _SIDES)
+        chart = Chart(x, y, height=340)
         stride = -(-len(self._truth) // _POINTS)
         actual, predicted = self._truth[::stride], self.held.predicted[::stride, 0]
         dots = {"size": 4, "fill_color": charts.BLUE, "fill_alpha": 0.3, "line_color": None}
@@ -93,6 +96,7 @@ class Mistakes:
             codes = np.asarray(merged.indices)[np.asarray(encoded.indices)]
             rows = np.bincount(codes)
             common = np.argsort(-rows, kind="stable")[:_VALUES_SHOWN]
+            common = common[rows[common] >= _FEWEST_ROWS]
             gaps = np.bincount(codes, self._misses - self._misses.mean())[common]
             if len(common) > 1:
                 values = merged.dictionary.take(common).to_pylist()
@@ -157,8 +161,8 @@ class Mistakes:
         columns: dict[str, Sequence[Cell]] = {
             "row": [f"{n + 1:,}" for n in rows["row"].to_pylist()]
         }
-        if "id" in rows.column_names:
-            columns = {"id": [value_name(each) for each in as_text(rows["id"]).to_pylist()]}
+        if "id" in rows.column_names and all(as_text(rows["id"]).to_pylist()):
+            columns = {"id": [short(each) for each in as_text(rows["id"]).to_pylist()]}
         if self.cleaned is not None:
             columns["what the models were given"] = self._fields(self.cleaned.take(worst))
         labels = len(columns)

@@ -73,7 +73,8 @@ def _values(rows: pa.Table, row: int, columns: Sequence[str]) -> str:
 
 def _phrases(feature: Words, rows: pa.Table) -> Iterator[tuple[int, str]]:
     texts = zip(*(as_text(rows[name]).to_pylist() for name in feature.columns), strict=True)
-    phrases, owners = [], []
+    phrases: list[list[str]] = []
+    owners: list[int] = []
     for row, cells in enumerate(texts):
         words = [word for cell in cells for word in spell_words(cell)][: feature.first]
         for size in range(feature.ngrams[0], feature.ngrams[1] + 1):

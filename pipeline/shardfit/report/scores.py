@@ -46,7 +46,8 @@ def correlations(predicted: Mapping[str, Numbers], of: str) -> Iterator[Panel]:
     if len(varying) < 2:
         return
     matrix = np.corrcoef(list(varying.values()))
-    shades = (matrix - matrix.min()) / (np.ptp(matrix) or 1)
+    palest = min(matrix.min(), 0.9)
+    shades = (matrix - palest) / (1 - palest)
     texts = [[f"{value:.3f}" for value in row] for row in matrix]
     note = (
         f"The correlation between the models' {of}; darker is more alike. A blend gains most from "

@@ -14,6 +14,7 @@ from shardfit.run import Run
 
 _CLASSES_SHOWN = 5
 _FILES = {
+    run_folder.REPORT: "Report",
     run_folder.SUBMISSION: "Predictions",
     run_folder.PREDICTIONS: "Held-out predictions",
     run_folder.SET_ASIDE: "Rows set aside",

@@ -1,7 +1,7 @@
 """What a profile gathers from each partition: summaries that merge, and stay bounded in size."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
@@ -173,7 +173,8 @@ class Surveyor:
             return np.asarray(cells).clip(-_LARGEST, _LARGEST)
         encoded = as_array(cells).dictionary_encode()
         classes = as_category(encoded.dictionary).to_numpy(zero_copy_only=False)
-        return np.where(classes == "", np.nan, classes == self.focus)[np.asarray(encoded.indices)]
+        outcomes: Numbers = np.where(classes == "", np.nan, classes == self.focus)
+        return outcomes[np.asarray(encoded.indices, np.intp)]
 
 
 def _levels(column: Column, distinct: pa.Array) -> Iterator[pa.Array]:
@@ -186,7 +187,7 @@ def _levels(column: Column, distinct: pa.Array) -> Iterator[pa.Array]:
     return (as_category(pc.utf8_slice_codeunits(each, 0, _VALUE_LETTERS)) for each in levels)
 
 
-def _by_code(codes: np.ndarray, outcome: Numbers, count: int) -> Mapping[str, np.ndarray]:
+def _by_code(codes: np.ndarray, outcome: Numbers, count: int) -> dict[str, np.ndarray]:
     known, highest = ~np.isnan(outcome), np.full(count, -np.inf)
     np.maximum.at(highest, codes[known], outcome[known])
     return {

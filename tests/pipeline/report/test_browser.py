@@ -11,7 +11,7 @@ from shardfit.run_folder import REPORT
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
-# Notes what is painted, sweeps the pointer over the charts, and leaves its findings in the page.
+# Notes what is painted, points at a mark with a hostile name, and leaves its findings in the page.
 SPY = """<script>
 const seen = { errors: [], painted: [], tips: [] };
 addEventListener("error", (event) => seen.errors.push(event.message));
@@ -26,30 +26,34 @@ CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
 };
 const all = (root) =>
   [...root.querySelectorAll("*")].flatMap((e) => [e, ...(e.shadowRoot ? all(e.shadowRoot) : [])]);
-setTimeout(async () => {
-  const charts = [...document.querySelectorAll(".chart")];
-  const hostile = charts.find((chart) => /hacked/.test(chart.textContent));
-  hostile.scrollIntoView();
-  const surface = all(hostile).find((e) => e.matches(".bk-events"));
-  const { x, y, width, height } = surface.getBoundingClientRect();
-  for (let down = 10; down < height && !/hacked/.test(seen.tips); down += 6) {
-    const at = { clientX: x + 0.5 * width, clientY: y + down, pointerType: "mouse" };
-    surface.dispatchEvent(new PointerEvent("pointermove", { ...at, isPrimary: true }));
-    await new Promise((done) => setTimeout(done, 20));
-    const tips = all(document).filter((e) => e.matches(".bk-tooltip-content"));
-    seen.tips.push(...tips.map((tip) => tip.textContent));
+async function look() {
+  for (const view of Bokeh.index.roots) {
+    for (const { data_source: { data } } of view.model.renderers ?? []) {
+      const at = data.tip?.findIndex((tip) => tip.includes("hacked")) ?? -1;
+      if (at < 0) continue;
+      const surface = all(view.el.shadowRoot).find((e) => e.matches(".bk-events"));
+      const { x, y } = surface.getBoundingClientRect();
+      const clientX = x + view.frame.x_scale.compute((data.x ?? data.left)[at]) + 3;
+      const clientY = y + view.frame.y_scale.compute(data.y[at]);
+      const pointer = { clientX, clientY, pointerType: "mouse", isPrimary: true };
+      surface.dispatchEvent(new PointerEvent("pointermove", pointer));
+    }
   }
+  await new Promise((done) => setTimeout(done, 500));
+  const tips = all(document).filter((e) => e.matches(".bk-tooltip-content"));
+  seen.tips = tips.map((tip) => tip.textContent);
   seen.injected = "hacked" in window || all(document).some((e) => e.matches("img, b"));
   seen.undrawn = document.querySelectorAll(".chart:not(.drawn)").length;
-  document.title = JSON.stringify(seen);
-}, 3000);
+}
+setTimeout(look, 3000);
+setTimeout(() => (document.title = JSON.stringify(seen)), 4000);
 </script>"""
 
 
 def look_at(page, folder):
     (folder / "page.html").write_text(page.html.replace("<style>", f"{SPY}<style>", 1))
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom virtual-time-budget=6000"
+    flags += " disable-component-update disable-sync dump-dom virtual-time-budget=5000"
     flags += " window-size=1280,900" + " no-sandbox" * (os.geteuid() == 0)
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}"]
     url = (folder / "page.html").as_uri()
@@ -64,6 +68,7 @@ def test_charts_are_drawn_offline_and_text_stays_text(which, request, page, tmp_
         assert "$$size$$" in seen["painted"]
     else:
         seen = look_at(page(request.getfixturevalue("class_run").place / REPORT), tmp_path)
-    assert (seen["errors"], seen["undrawn"], seen["injected"]) == ([], 0, False)
+    assert seen["errors"] == []
+    assert (seen["undrawn"], seen["injected"]) == (0, False)
     assert {"$$x$$", "</script><img src=x>"} <= set(seen["painted"])
     assert any("<script>hacked=1</script>" in tip for tip in seen["tips"])

@@ -58,7 +58,9 @@ function dress(plot, spec, side) {
   } else {
     axis.formatter = new Bokeh.BasicTickFormatter({ power_limit_high: 7 });
   }
-  if (kind === "names" && side === "x") axis.major_label_orientation = 0.7;
+  if (kind === "names" && side === "x") {
+    axis.major_label_orientation = names.length > 20 ? "vertical" : 0.7;
+  }
   const grid = plot.center.find((each) => each.dimension === (side === "x" ? 0 : 1));
   grid.setv({ ticker: axis.ticker, grid_line_color: kind === "names" ? null : "#edf0f4" });
 }
