@@ -12,6 +12,8 @@ from shardfit.prepare.photo_measures import Measures
 _FEW_VALUES = 16
 _MOST_LEVELS = 3
 _MOST_RELATIVE = 3
+# Over a shorter span, a trend or a cycle would be fitted to a few days' noise.
+_DAYS_TO_SHOW = {"days": 28, "weekday": 28, "month": 730}
 _SKEWED = 0.75
 _ONLY_LOGARITHM = 3  # beyond this skew, a few rows would set the slope of the plain values
 _LENGTH_EDGES = [1, 8, 12, 16, 20, 24, 28, 32, 36, 40, 48, 64, 96, 128, 192, 256, 384, 512, 768]
@@ -114,8 +116,9 @@ class FeaturePlan:
     def _add_date(self, column: ColumnProfile) -> None:
         assert column.values is not None
         span = np.nanmax(column.values) - np.nanmin(column.values)
-        cycles = [part for part, days in {"weekday": 28, "month": 730}.items() if span > days]
-        if parts := self._are_free(column.name, ["days", *cycles]):
+        shown = [part for part, days in _DAYS_TO_SHOW.items() if span > days]
+        is_alone = all(each.role == "date" for each in self._columns)
+        if parts := self._are_free(column.name, shown or ["days"] * is_alone):
             self.clean.append({"step": "date", "column": column.name, "parts": parts})
         for part in parts:
             (self._numbers if part == "days" else self._labels).append(f"{column.name}_{part}")

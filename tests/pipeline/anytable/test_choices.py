@@ -42,13 +42,14 @@ def test_roles_come_from_cells_and_not_from_names(classifieds, as_file):
         d="same",
         e=[f"${n % 90 * 37:,}" if n % 4 else "POA" for n in range(600)],
         f=range(600),
+        h=[f"{1200 + n % 50},{n % 9 + 1}" for n in range(600)],
         g=[f"二手自行车出售{n}号" for n in range(600)],
     )
     roles = {n: c.role for n, c in infer_roles(sample_of(as_file(frame)).table).items()}
     assert roles == {
         "title": "id", "id": "text", "date": "text", "price": "path", "description": "category",
         "category": "number", "amount": "number", "a": "date", "b": "photo", "c": "unusable",
-        "d": "unusable", "e": "number", "f": "id", "g": "text",
+        "d": "unusable", "e": "number", "f": "id", "g": "text", "h": "number",
     }  # fmt: skip
 
 
@@ -134,6 +135,13 @@ def test_names_stay_text_in_the_recipe(init, classifieds):
     assert recipe.seed == 0
     assert {names["category"], names["description"]} <= set(recipe.columns("predict").required)
     assert "'_row' (shardfit uses that name)" in comments
+
+
+def test_gaps_and_amounts_beside_their_kind_become_features(init, classifieds):
+    amounts = np.random.default_rng(3).lognormal(3, 1, 600).round(2)
+    frame = classifieds().assign(**{"a b": np.where(np.arange(600) % 5, amounts, np.nan)})
+    numbers = init(frame)[0].features["numbers"].columns
+    assert {"a b_missing", "a b_relative"} <= set(numbers)
 
 
 def test_photos_are_found_in_a_folder_beside_the_table(init, classifieds, tmp_path):
