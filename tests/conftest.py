@@ -1,6 +1,7 @@
 """What the suites share: a cluster of real processes, generated listings and a quick recipe."""
 
 import copy
+import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ import pytest
 
 if TYPE_CHECKING:
     from distributed import Client
+
+# A shell's background jobs ignore Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

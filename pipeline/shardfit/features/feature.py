@@ -10,8 +10,7 @@ import pyarrow as pa
 from shardfit.features import text
 from shardfit.features.sparse import Sparse
 from shardfit.features.terms import Terms
-from shardfit.prepare.hashing import scramble
-from shardfit.prepare.summaries import hash_categories
+from shardfit.prepare.hashing import combine, hash_categories
 from shardfit.settings import Role, Settings
 from shardfit.storage import Arrays
 from shardfit.tables.values import as_text
@@ -31,9 +30,7 @@ class Rows:
 
     def category(self, columns: Sequence[str], seed: int = 0) -> Terms:
         """One term a row, for the combination of these columns' values."""
-        hashes = np.zeros(1, np.uint64)
-        for name in columns:
-            hashes = scramble(hashes ^ self._values(name), seed)
+        hashes = combine(map(self._values, columns), seed)
         return Terms(np.arange(len(hashes) + 1), (hashes >> 32).astype(np.uint32))
 
 

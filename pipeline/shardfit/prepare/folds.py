@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from shardfit.errors import InputError
-from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.prepare.hashing import combine, hash_categories
 from shardfit.settings import Role, Settings
 from shardfit.tables.values import TEXT, as_category
 
@@ -123,9 +123,7 @@ class Validation(Settings):
         return folds
 
     def assign(self, keys: Iterable[pa.ChunkedArray], scheme: Scheme) -> NDArray[np.intp]:
-        hashes = np.zeros(1, np.uint64)
-        for key in keys:
-            hashes = scramble(hashes ^ hash_strings(as_category(key)), self.seed)
+        hashes = combine(map(hash_categories, keys), self.seed)
         return np.searchsorted(np.cumsum(scheme.shares[:-1]), hashes / 2.0**64, side="right")
 
     def _by_column(self, values: list[str]) -> Scheme:

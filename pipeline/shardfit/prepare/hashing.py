@@ -1,5 +1,6 @@
 """Hashes of whole values that are the same in every process, partition and release."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardfit.jit import Bytes, Offsets, Packed, kernel
+from shardfit.tables.values import as_array, as_category
 
 
 def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Offsets, Bytes]:
@@ -33,6 +35,20 @@ def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:
 
 def hash_strings(strings: pa.Array | pa.ChunkedArray) -> Packed:
     return scramble(_hash_bytes(*string_buffers(strings)))
+
+
+def hash_categories(cells: pa.Array | pa.ChunkedArray) -> Packed:
+    """Equal for cells that are one category. Each distinct cell is spelled out only once."""
+    encoded = as_array(cells).dictionary_encode()
+    return hash_strings(as_category(encoded.dictionary)).take(np.asarray(encoded.indices))
+
+
+def combine(columns: Iterable[Packed], seed: int = 0) -> Packed:
+    """One hash a row from one for each of its columns. Without columns, a single 0."""
+    combined = np.zeros(1, np.uint64)
+    for hashes in columns:
+        combined = scramble(combined ^ hashes, seed)
+    return combined
 
 
 @kernel

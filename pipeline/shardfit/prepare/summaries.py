@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.jit import Packed
 from shardfit.metrics import Numbers
-from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.prepare.hashing import combine, hash_categories, scramble
 from shardfit.tables.ingest import ROW
-from shardfit.tables.values import as_array, as_category
 
 MOST_KEYS = 10_000_000
 _SAMPLED_ROWS = 200_000
@@ -21,17 +20,9 @@ _FEWEST_SAMPLED = 25  # of each key, however many keys share the sample
 _LARGEST = 1e100  # the sum of any number of squares stays finite
 
 
-def hash_categories(cells: pa.Array | pa.ChunkedArray) -> Packed:
-    encoded = as_array(cells).dictionary_encode()
-    return hash_strings(as_category(encoded.dictionary)).take(np.asarray(encoded.indices))
-
-
 def row_keys(table: pa.Table, columns: Sequence[str]) -> Packed:
     """A 64-bit hash of each row's combination of these columns' values."""
-    keys = np.zeros(len(table), np.uint64)
-    for name in columns:
-        keys = scramble(keys ^ hash_categories(table[name]))
-    return keys
+    return np.broadcast_to(combine(hash_categories(table[name]) for name in columns), len(table))
 
 
 def matrix_of(table: pa.Table, columns: Sequence[str]) -> Numbers:

@@ -13,9 +13,6 @@ from shardfit.tables.columns import TARGET, TARGET_TEXT, Columns
 _BYTES_HASHED = 48  # with its length and the other cells, the start of a text tells rows apart
 
 
-FOLDER = TRAINED_ROWS
-
-
 def remember(table: pa.Table, columns: Columns, run: Place, partition: int) -> None:
     hashes = np.sort(_row_hashes(table, columns))
     (run / TRAINED_ROWS / f"{partition}.arrow").write_arrays({"hashes": hashes})

@@ -10,17 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardfit.jit import Packed
-from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.prepare.hashing import combine, hash_strings, scramble
 from shardfit.tables.values import as_category
 
 
 def hash_keys(table: pa.Table, key: Sequence[str]) -> tuple[Packed, NDArray[np.bool_]]:
     """Each row's hash, and whether it has a key at all. Rows without one don't hash alike."""
-    hashes, is_filled = np.zeros(len(table), np.uint64), np.zeros(len(table), bool)
-    for name in key:
-        cells = as_category(table[name])
-        hashes = scramble(hashes ^ hash_strings(cells), seed=11)
-        is_filled |= np.asarray(pc.binary_length(cells)) > 0
+    cells = [as_category(table[name]) for name in key]
+    hashes = combine(map(hash_strings, cells), seed=11)
+    is_filled = np.sum([pc.binary_length(each) for each in cells], axis=0) > 0
     hashes[~is_filled] = scramble(np.flatnonzero(~is_filled))
     return hashes, is_filled
 
