@@ -46,7 +46,7 @@ def rows_to_predict(data: str, recipe: Recipe) -> Source:
 class Batch:
     """A table that is read and stored, and the cluster to work on it, if it takes one.
 
-    `warnings` gathers the inputs that have jumped. With `strict`, they are an error.
+    `warnings` gathers what was noticed. With `strict`, an input that has jumped is an error.
     """
 
     source: Source
@@ -112,7 +112,8 @@ class Batch:
                 watched = watched + inputs
                 yield result
         notes = [f"The side table {t!r} has changed, and was read from {data}." for t in changed]
-        notes += [f"{count:,} {what}." for what, count in counts.items()]
+        notes += [f"{count:,} {what}." for what, count in counts.items() if count]
+        self.warnings.extend(notes)
         if self.ingested.rows:
             found = Watch.read(model, recipe).findings(watched, self.ingested.rows)
             found.check(self.source.name, self.strict)

@@ -71,15 +71,17 @@ class Cache:
         facts_type: type[Facts],
         build: Callable[[Place], Facts],
         rows: int | None = None,
+        will_do: Callable[[Facts], bool] = lambda facts: True,
     ) -> Stored[Facts]:
-        """The stage's stored result, made first by `build(folder)` if there is none."""
+        """The stage's stored result, made first by `build(folder)` if none will do."""
         adapter = TypeAdapter(facts_type)
         prefix = f"{name.split()[0]}.{key}."
         for place in self._entries():
-            if place.name.startswith(prefix) and (receipt := self._take(name, place)):
+            receipt = place.name.startswith(prefix) and self._take(name, place)
+            if receipt and will_do(facts := adapter.validate_python(receipt["facts"])):
                 self.reused.append(name)
                 self._progress.reused(name)
-                return Stored(key, place, adapter.validate_python(receipt["facts"]))
+                return Stored(key, place, facts)
         place = self._new_entry(prefix)
         with self._progress.stage(name, rows), _removed_on_failure(place):
             facts = build(place)

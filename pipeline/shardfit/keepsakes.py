@@ -24,7 +24,6 @@ from shardfit.training import Stages, Trainer
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_BYTES = 8 * 2**20
-_RANGE_ROWS = 30_000
 
 
 def write_keepsakes(trainer: Trainer, stages: Stages, run: Place) -> dict[str, str]:
@@ -88,7 +87,7 @@ class _RangeFit:
     def __call__(self) -> ranges.Ranges:
         held = [block for block in self.prepared.blocks if block.fold in self.prepared.splits]
         before = accumulate((block.rows for block in held), initial=0)
-        wanted = zip(held, (_RANGE_ROWS - rows for rows in before), strict=False)
+        wanted = zip(held, (ranges.MOST_ROWS - rows for rows in before), strict=False)
         parts = [self._read(block.number, room) for block, room in wanted if room > 0]
         categories, numbers, errors = map(np.concatenate, zip(*parts, strict=True))
         return ranges.Ranges.fit(ranges.Clues(categories, numbers), errors)

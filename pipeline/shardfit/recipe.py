@@ -5,19 +5,19 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveInt, field_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveInt
 
 from shardfit.errors import InputError, suggest
 from shardfit.features.feature import Feature
 from shardfit.features.registry import AnyFeature
 from shardfit.metrics import METRICS, Task
 from shardfit.models.registry import AnyModel
-from shardfit.prepare.conditions import Condition
+from shardfit.prepare.conditions import Condition, Conditions
 from shardfit.prepare.flow import input_roles, named, same_column
 from shardfit.prepare.folds import Validation
 from shardfit.prepare.registry import AnyStep
 from shardfit.prepare.relational.side_table import Plan, SideTable, plan_tables
-from shardfit.prepare.step import strictest
+from shardfit.prepare.step import LearnedStep, strictest
 from shardfit.prepare.target import TRANSFORMS
 from shardfit.settings import OneOrMore, Role, Settings
 from shardfit.tables.columns import Columns, ReadSettings
@@ -79,7 +79,7 @@ class Recipe(Settings):
     positive: str | None = None
     weight: str | None = None
     refit: bool | None = None
-    keep: tuple[str, ...] = ()
+    keep: Conditions = ()
     seed: int = Field(0, ge=0, lt=2**32)
     read: ReadSettings = Field(default_factory=ReadSettings)
     validation: Validation = Field(default_factory=Validation)
@@ -94,14 +94,6 @@ class Recipe(Settings):
     tune: Tune | None = None
     tuned: Tuned | None = None
     blend_of: dict[Name, "Recipe"] | None = None
-
-    @field_validator("keep", mode="before")
-    @classmethod
-    def _check_conditions(cls, given: object) -> object:
-        conditions = [given] if isinstance(given, str) else given
-        for written in conditions if isinstance(conditions, list | tuple) else ():
-            Condition.parse(str(written))
-        return conditions
 
     def model_post_init(self, context: object) -> None:
         if not self.blend_of:
@@ -170,7 +162,9 @@ class Recipe(Settings):
     @property
     def splitting(self) -> Validation:
         """The validation in force: folds follow the key, unless they have a group of their own."""
-        return self.validation.model_copy(update={"group": self.validation.group or self.key})
+        if self.validation.group or self.validation.column:
+            return self.validation
+        return self.validation.model_copy(update={"group": self.key})
 
     def side_tables(self) -> list[Plan]:
         return plan_tables(self.tables, self.clean, self.target)
@@ -234,6 +228,13 @@ class Recipe(Settings):
             raise ValueError(f"id: {self.target!r} is the target, so it can't be the id.")
         self.side_tables()
         self.columns("train")
+        group = self.splitting.group
+        for number, step in enumerate(self.clean, 1):
+            if isinstance(step, LearnedStep) and group in step.reads:
+                raise ValueError(
+                    f"clean[{number}]: New rows bring new values of {group!r}, for which nothing "
+                    "can have been learned. Make it the recipe's key, and use within_group."
+                )
         role, other = ("number", "text") if self.reads_target_as_number else ("text", "number")
         if any(c.column == self.target and c.role == other for c in self.conditions):
             wanted = "a number" if role == "number" else "quoted text"

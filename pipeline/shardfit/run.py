@@ -1,6 +1,7 @@
 """A finished run, as users hold it."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,11 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shardfit.api import Location
+from shardfit.api import Location, load
 from shardfit.batch import Batch, open_batch, rows_to_predict
 from shardfit.cache import cache_place
 from shardfit.ensemble.explanations import explain
-from shardfit.ensemble.inspection import Explanation, inspect
+from shardfit.ensemble.inspection import Explanation, explain_in_full
 from shardfit.ensemble.pipeline import Pipeline
 from shardfit.ensemble.prediction import Predict
 from shardfit.ensemble.ranges import check_interval
@@ -29,11 +30,12 @@ from shardfit.scoring.evaluation import Evaluation, compare
 from shardfit.scoring.judging import Judged, Questions
 from shardfit.scoring.watch import Watch
 from shardfit.storage import Place
-from shardfit.tables.columns import ID
-from shardfit.tables.ingest import ROW, Source, read_partition
+from shardfit.tables.ingest import ROW, Source
 from shardfit.tables.memory import open_memory
 from shardfit.tables.writing import check_writable, write_table
 from shardfit_cluster import ClusterOptions, Progress
+
+_FEWEST_WATCHED = 100  # fewer rows in memory are a request being served, which mustn't wait
 
 
 class Run:
@@ -87,13 +89,12 @@ class Run:
             source = rows_to_predict(os.fspath(data), self._recipe)
             with self._batch(source, options, cache, True, strict) as batch:
                 table = pa.concat_tables(batch.predictions(self._design, self._model, interval))
-            id_column = source.id_column
+            id_column, noticed = source.id_column, batch.warnings
         else:
             rows, id_column = self._read(data)
-            if strict and len(rows):
-                watch = Watch.read(self._model, self._recipe)
-                watch.findings(watch.count(rows), len(rows)).check("The data", strict)
-            table = Predict(self._model, interval)(rows, self._pipeline).drop_columns(ROW)
+            table, noticed = self._predict_here(rows, interval, strict)
+        for warning in noticed:
+            warnings.warn(warning, stacklevel=2)
         index = data.index if isinstance(data, pd.DataFrame) else None
         if self._recipe.rolls_up:
             index = pd.Index(np.asarray(table[0]), name=id_column)
@@ -124,13 +125,7 @@ class Run:
     def explain(self, data: Any, *, top: int = 10) -> Explanation:
         """The `top` words and fields that moved each prediction most, for rows in memory."""
         rows, id_column = self._read(data)
-        effects = explain(rows, self._pipeline, top)
-        effects = effects.rename_columns({ID: id_column} if id_column else {})
-        cleaned = self._pipeline.clean(rows)
-        # The members of a blend of runs each clean a row in their own way.
-        is_single = len(cleaned) == 1 and not self._design.members
-        inspection = inspect(cleaned, self._pipeline) if is_single else None
-        return Explanation(effects.rename_columns({ROW: "row"}).to_pandas(), inspection)
+        return explain_in_full(rows, 0, self._pipeline, top=top, id_column=id_column)
 
     def write_explanations(
         self,
@@ -150,14 +145,16 @@ class Run:
             write_table(os.fspath(out), numbered, for_spreadsheet=True)
             if batch.ingested.rows != 1:
                 return None
-            row = read_partition(batch.ingested.items(batch.place)[0])
-            return self.explain(row.select(self._columns.required), top=top)
+            work = partial(explain_in_full, top=top, id_column=source.id_column)
+            partitions = batch.partitions(self._recipe)
+            [explanation] = batch.each("inspect", partitions, work, self._design, self._model)
+            return explanation
 
     def evaluate(
         self,
         data: Location,
         *,
-        against: "Run | None" = None,
+        against: "Run | Location | None" = None,
         by: str | None = None,
         strict: bool = False,
         cache: Location | None = None,
@@ -168,6 +165,8 @@ class Run:
 
         `against` is another run to score on the same rows, and `by` a column to segment them by.
         """
+        if not isinstance(data, str | os.PathLike):
+            raise InputError("evaluate takes a path. Write the frame with to_parquet first.")
         questions = Questions(
             self._recipe.metric, by, self._recipe.splitting.group if against else None
         )
@@ -179,6 +178,7 @@ class Run:
 
         if against is None:
             return judge(self, strict).evaluation
+        against = against if isinstance(against, Run) else load(against)
         self._check_comparable(against)
         new, old = judge(self, strict), judge(against, False)
         comparison = compare(new.tally, old.tally, str(against.place), old.evaluation.trained_on)
@@ -192,6 +192,21 @@ class Run:
     @cached_property
     def _pipeline(self) -> Pipeline:
         return Pipeline(self._design, self._model)
+
+    def _predict_here(
+        self, rows: pa.Table, interval: float | None, strict: bool
+    ) -> tuple[pa.Table, list[str]]:
+        """The answers, and what there is to warn of."""
+        noticed = []
+        if len(rows) >= (1 if strict else _FEWEST_WATCHED):
+            watch = Watch.read(self._model, self._recipe)
+            found = watch.findings(watch.count(rows), len(rows))
+            found.check("The data", strict)
+            noticed += found.jumps
+        counts = self._pipeline.context.counts
+        before = counts.copy()
+        answers = Predict(self._model, interval)(rows, self._pipeline).drop_columns(ROW)
+        return answers, noticed + [f"{n:,} {what}." for what, n in (counts - before).items()]
 
     def _read(self, data: Any) -> tuple[pa.Table, str | None]:
         reader = open_memory(data, self._columns, self._recipe.read)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from pathlib import PurePath
 
 from shardfit.cache import Cache, Stored, key_of
@@ -171,9 +172,14 @@ class Trainer:
                     name, model, recipe.metric, is_stacked_on, prepared.facts, *places
                 ).run(training)
 
-        stage = self.cache.stage(
-            self._title(f"fit {name}"), key, Trained, build, prepared.facts.rows
-        )
+        def will_do(trained: Trained) -> bool:
+            """A fit that memory held to a sample is made again once there is more."""
+            limits = (worker.memory_limit or inf for worker in self.cluster.workers)
+            return not trained.cramped or sum(limits) <= min(trained.cramped)
+
+        title, rows = self._title(f"fit {name}"), prepared.facts.rows
+        stage = self.cache.stage(title, key, Trained, build, rows, will_do)
+        stage = replace(stage, key=key_of(key, stage.facts.cramped))
         if stage.facts.score is not None:
             self.progress.score(name, recipe.metric, stage.facts.score)
         return stage

@@ -16,11 +16,12 @@ from shardfit.prepare.target import ClassTarget
 from shardfit.recipe import Recipe
 from shardfit.tables.columns import ID
 from shardfit.tables.ingest import ROW
-from shardfit.tables.values import TEXT, as_text
+from shardfit.tables.values import TEXT
 
 _WORD = re.compile(r"\w[\w'’]*")
 _MOST_WORDS = 200  # of each field
 _VALUE_SHOWN = 80
+_ROWS_AT_ONCE = 2_000
 _VARIANTS_AT_ONCE = 20_000
 
 
@@ -40,7 +41,14 @@ def explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
     An effect is the prediction less what it would have been, in the target's units or as the
     probability of the likeliest class. Effects overlap, so they don't add up to anything.
     """
+    size = len(table) + 1 if pipeline.design.recipe.key else _ROWS_AT_ONCE
+    starts = range(0, max(len(table), 1), size)
+    return pa.concat_tables(_explain(table.slice(start, size), pipeline, top) for start in starts)
+
+
+def _explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
     cleaned = pipeline.clean(table)
+    counts, columns_read = pipeline.context.counts.copy(), pipeline.design.recipe.columns("predict")
     predicted = pipeline.predict_cleaned(cleaned)
     likeliest = predicted.argmax(axis=1)
     whole = predicted[np.arange(len(predicted)), likeliest]
@@ -53,9 +61,13 @@ def explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
         at = position[omission.rows]
         at = at[at >= 0]
         words = omission.words or [""] * len(at)
-        values = as_text(table[omission.field]).take(omission.rows[position[omission.rows] >= 0])
+        values = columns_read.spell(table, omission.field).take(
+            omission.rows[position[omission.rows] >= 0]
+        )
         effects = whole[at] - without[np.arange(len(at)), likeliest[at]]
         found.append(_effects(at, omission.field, words, values, effects))
+    # Each variant was cleaned too, and its faults are not the table's.
+    pipeline.context.counts.subtract(pipeline.context.counts - counts)
     effects_table = (
         _largest(pa.concat_tables(found), top) if found else _effects([], "", [], [], [])
     )

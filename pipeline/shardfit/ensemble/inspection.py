@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shardfit.ensemble.explanations import distinct_words
+from shardfit.ensemble.explanations import distinct_words, explain
 from shardfit.ensemble.pipeline import Pipeline
 from shardfit.features.hashed import Categories, Words
 from shardfit.prepare.step import with_columns
+from shardfit.tables.columns import ID
+from shardfit.tables.ingest import ROW
 from shardfit.tables.values import TEXT, as_text
 
 
@@ -60,7 +62,17 @@ class Explanation:
         return "\n".join("\n  ".join([title, *items]) for title, items in parts.items())
 
 
-def inspect(cleaned: pa.Table, pipeline: Pipeline) -> Inspection:
+def explain_in_full(
+    rows: pa.Table, partition: int, pipeline: Pipeline, *, top: int, id_column: str | None
+) -> Explanation:
+    names = {ROW: "row"} | ({ID: id_column} if id_column else {})
+    effects, cleaned = explain(rows, pipeline, top).rename_columns(names), pipeline.clean(rows)
+    # The members of a blend of runs each clean a row in their own way.
+    is_single = len(cleaned) == 1 and not pipeline.design.members
+    return Explanation(effects.to_pandas(), _inspect(cleaned, pipeline) if is_single else None)
+
+
+def _inspect(cleaned: pa.Table, pipeline: Pipeline) -> Inspection:
     recipe, target = pipeline.design.recipe, pipeline.design.target
     likeliest = pipeline.predict_cleaned(cleaned)[0].argmax()
     models = {

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Members:
     def __init__(self, design: "Design", pipelines: Mapping[str, "Pipeline"]) -> None:
         self._target, self._pipelines = design.target, pipelines
+        self._rolls_up = design.recipe.rolls_up
         self._read = design.recipe.columns("predict")
         self._wanted = {n: p.design.recipe.columns("predict") for n, p in pipelines.items()}
 
@@ -28,7 +29,10 @@ class Members:
             for name, rows in cleaned.items()
             for column in rows.column_names
         }
-        return with_columns(next(iter(cleaned.values())), columns)
+        first = next(iter(cleaned.values()))
+        if not self._rolls_up:
+            columns |= {c: table[c] for c in table.column_names if c not in first.column_names}
+        return with_columns(first, columns)
 
     def predict(self, cleaned: pa.Table) -> dict[str, Numbers]:
         predictions = {}

@@ -22,6 +22,7 @@ from shardfit.prepare.target import ClassTarget, Target
 from shardfit.storage import Arrays, Place
 
 FILE = "_ranges.arrow"
+MOST_ROWS = 30_000
 _PARTS = 4
 _PENALTY = 100.0  # errors are noisy: a category needs about this many rows to get its own size
 _LEAST_SIZE = 0.25  # of the mean error

@@ -33,8 +33,6 @@ from shardfit.storage import Place
 from shardfit.tuning.first_fold import ON_FIRST_FOLD, OTHER_SPLIT, score_first_fold
 from shardfit_cluster import Cluster, ClusterOptions, Needs, Progress, connect
 
-_RANGE_ROWS = 30_000
-
 
 def blend_runs(
     given: Sequence[Run],
@@ -130,14 +128,14 @@ def _merged_watch(runs: list[Run], design: Design) -> watch.Watch:
 
 def _fit_ranges(design: Design, blocks: list[BlockRows], scratch: Place) -> ranges.Ranges:
     before = accumulate((block.rows for block in blocks), initial=0)
-    wanted = [block for block, rows in zip(blocks, before, strict=False) if rows < _RANGE_ROWS]
+    wanted = [block for block, rows in zip(blocks, before, strict=False) if rows < ranges.MOST_ROWS]
     target, names = design.target, [BLEND, *design.members]
     held = {
         name: [HeldOut.read(predictions_file(scratch / name, b.number), target) for b in wanted]
         for name in names
     }
     truth = np.concatenate([each.truth for each in held[BLEND]])
-    some = np.random.default_rng(0).permutation(len(truth))[:_RANGE_ROWS]
+    some = np.random.default_rng(0).permutation(len(truth))[: ranges.MOST_ROWS]
     encoded = {n: target.encode(np.vstack([h.predicted for h in held[n]])[some]) for n in names}
     errors = np.abs(encoded.pop(BLEND)[:, 0] - target.encode(truth[some]))
     return ranges.Ranges.fit(ranges.Clues.of(pa.table({}), {}, encoded, design.blend), errors)

@@ -85,6 +85,8 @@ class Training:
     progress: Progress
     scratch: Place
     notes: list[str] = field(default_factory=list)
+    cramped: list[int] = field(default_factory=list)
+    """The workers' memory in all, each time that it was too little for the rows."""
     chosen: dict[str, Any] = field(default_factory=dict)
     """Settings that the fit found for itself, and that a refit is to use as they are."""
     features: Place | None = None

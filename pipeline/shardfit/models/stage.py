@@ -40,6 +40,7 @@ class Trained:
     notes: list[str]
     curve: list[tuple[float, float]]
     chosen: dict[str, Any]
+    cramped: list[int]
 
 
 class _Unseen(NamedTuple):
@@ -89,6 +90,7 @@ class ModelStage:
             training.notes,
             sorted(training.progress.curves.get(self.name, [])),
             training.chosen,
+            training.cramped,
         )
 
     def _select(self, selection: Selection, training: Training) -> Training:
@@ -110,7 +112,7 @@ class ModelStage:
     def _choose(self, split: int, selection: Selection) -> tuple[Arrays, int]:
         place = next(p for p in self.inputs if _widths_file(p, selection.by).exists())
         names, widths = zip(*_widths_file(place, selection.by).read_json(), strict=True)
-        sizes = np.abs(read_linear(_fitted_folder(place, split))["weights"]).sum(axis=1)
+        sizes = np.abs(read_linear(fitted_folder(place, split))["weights"]).sum(axis=1)
         by_input = dict(zip(names, np.split(sizes, np.cumsum(widths)[:-1]), strict=True))
         by_fold = self._blocks_by_fold(split)
         views = by_fold[min(by_fold.keys() - {split})][0].load().views
@@ -124,7 +126,7 @@ class ModelStage:
             for fold in [split, *(sorted(by_fold.keys() - {split}) if self.is_stacked_on else ())]:
                 seen = [b for f in sorted(by_fold.keys() - {split, fold}) for b in by_fold[f]]
                 if fold == split:
-                    folder, size = _fitted_folder(self.place, split), 1
+                    folder, size = fitted_folder(self.place, split), 1
                 else:
                     folder, size = scratch / f"split-{split}-without-{fold}", _BLOCKS_PER_TASK
                 if self.model.selection:
@@ -170,7 +172,7 @@ class ModelStage:
         return held.totals(METRICS[self.metric])
 
 
-def _fitted_folder(place: Place, split: int) -> Place:
+def fitted_folder(place: Place, split: int) -> Place:
     return place / "fitted" / f"split-{split}"
 
 

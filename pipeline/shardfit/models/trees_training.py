@@ -105,6 +105,7 @@ class _Fitter:
             if plan not in rounds:
                 sampled = plan.problem.sample(rows_per_worker * self.workers)
                 if sampled.rows < plan.problem.rows and sampled.is_first:
+                    training.cramped.append(sum(w.memory_limit for w in training.cluster.workers))
                     training.notes.append(
                         f"{training.name} trained on {sampled.rows:,} of {plan.problem.rows:,} "
                         "rows, as many as fit in the workers' memory."

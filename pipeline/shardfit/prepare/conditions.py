@@ -3,10 +3,11 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BeforeValidator
 
 from shardfit.settings import Role
 from shardfit.tables.dates import date_readings
@@ -69,3 +70,13 @@ class Condition:
             is_whole_day = self.date and ":" not in self.date
             operands = [pc.floor(cells) if is_whole_day else cells, pa.scalar(self.value)]
         return pc.call_function(_COMPARISONS[self.comparison], operands)
+
+
+def _check_conditions(given: object) -> object:
+    conditions = [given] if isinstance(given, str) else given
+    for written in conditions if isinstance(conditions, list | tuple) else ():
+        Condition.parse(str(written))
+    return conditions
+
+
+Conditions = Annotated[tuple[str, ...], BeforeValidator(_check_conditions)]

@@ -18,6 +18,7 @@ from shardfit.prepare.photo_store import Read, open_photos, stamp
 from shardfit.prepare.step import Apply, Context, Step, with_columns
 from shardfit.settings import OneOrMore, Role
 from shardfit.storage import Place
+from shardfit.tables.stores import PublicAddress
 from shardfit.tables.values import as_text
 
 MISSING, BROKEN = "photos were missing", "photos were broken"
@@ -30,9 +31,9 @@ class Photos(Step):
 
     step: Literal["photos"]
     columns: OneOrMore[str]
-    folder: OneOrMore[str] = (".",)
+    folder: OneOrMore[PublicAddress] = (".",)
     extension: str = ""
-    net: str | None = None
+    net: PublicAddress | None = None
     dimensions: int = Field(64, ge=1, le=4_096)
 
     @property

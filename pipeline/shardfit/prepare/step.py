@@ -103,6 +103,11 @@ def strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:
     """A column that is used as text and as a number is read as a number."""
     roles: dict[str, Role] = {}
     for name, role in (pair for use in uses for pair in use.items()):
+        if {role, roles.get(name)} == {"number", "date"}:
+            raise ValueError(
+                f"{name!r} is used both as a date and as a number. "
+                "For a number, take its days with a date step."
+            )
         roles[name] = role if roles.get(name, "text") == "text" else roles[name]
     return roles
 

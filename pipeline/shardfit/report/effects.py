@@ -18,6 +18,7 @@ from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.features.stage import stored_blocks
 from shardfit.metrics import Numbers
 from shardfit.models.linear import read_linear
+from shardfit.models.stage import fitted_folder
 from shardfit.prepare.target import ClassTarget
 from shardfit.report.naming import Sighting, name_columns
 from shardfit.report.page import Cell, Panel, Section, bars, by_column
@@ -90,7 +91,7 @@ class Effects:
         if not self._linear:
             return dict.fromkeys(self.design.recipe.used_features)
         split = self.fit.prepared.facts.splits[0]
-        stored = read_linear(self.fit.models[self._linear].place / "fitted" / f"split-{split}")
+        stored = read_linear(fitted_folder(self.fit.models[self._linear].place, split))
         names = list(self.design.recipe.models[self._linear].inputs)
         ends = list(accumulate(self.fit.featurized.facts.widths[name] for name in names))
         return dict(zip(names, np.split(stored["weights"], ends[:-1]), strict=True))

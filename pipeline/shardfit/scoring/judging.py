@@ -84,8 +84,8 @@ class _Score:
         trained_on = (
             seen.count_seen(table, design.recipe.columns("predict"), self.run) if self.run else 0
         )
-        kept, _, counts = screen(table, design.recipe)
-        table = with_bystanders(kept, table) if design.recipe.key else kept
+        as_read, _, counts = screen(table, design.recipe)
+        table = with_bystanders(as_read, table) if design.recipe.key else as_read
         table = without_bystanders(pipeline.clean(table))
         if by and by not in table.column_names:
             raise InputError(
@@ -95,7 +95,12 @@ class _Score:
         keys = hash_keys(table, [group])[0] if group and is_grouped else table[ROW].to_numpy()
         truth, weights = design.target.truth(table[TARGET]), table[WEIGHT].to_numpy()
         scored = truth, pipeline.predict_cleaned(table), weights
-        segments = as_category(table[by]) if by else None
+        segments = None
+        if by:
+            # An input is taken as it was read, which two runs agree on.
+            is_input = by in as_read.column_names and not design.recipe.rolls_up
+            rows = as_read if is_input else table
+            segments = as_category(design.recipe.columns("evaluate").spell(rows, by))
         return (
             Tally.of(self.judge, scored, scramble(keys, seed=6) % LOTS, segments),
             counts,

@@ -8,26 +8,35 @@ from shardfit.jit import Packed
 from shardfit.prepare.hashing import hash_strings, scramble
 from shardfit.run_folder import TRAINED_ROWS
 from shardfit.storage import Place
-from shardfit.tables.columns import TARGET, TARGET_TEXT, Columns
+from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns
 
+_DISTINCT = 0.98
 _BYTES_HASHED = 48  # with its length and the other cells, the start of a text tells rows apart
 
 
 def remember(table: pa.Table, columns: Columns, run: Place, partition: int) -> None:
-    hashes = np.sort(_row_hashes(table, columns))
-    (run / TRAINED_ROWS / f"{partition}.arrow").write_arrays({"hashes": hashes})
+    """Where many rows are alike by chance, a new row would be too, and only its id tells."""
+    hashes = _row_hashes(table, columns)
+    is_distinctive = np.count_nonzero(np.diff(np.sort(hashes["content"]))) + 1 >= _DISTINCT * len(
+        table
+    )
+    kind = "content" if is_distinctive else "with_id"
+    stored = {kind: np.sort(hashes[kind])} if kind in hashes else {"content": np.zeros(1, "u8")}
+    (run / TRAINED_ROWS / f"{partition}.arrow").write_arrays(stored)
 
 
 def count_seen(table: pa.Table, columns: Columns, run: Place) -> int:
-    hashes = np.sort(_row_hashes(table, columns))
-    seen = np.zeros(len(hashes), bool)
+    hashes, seen = _row_hashes(table, columns), np.zeros(len(table), bool)
     for file in (run / TRAINED_ROWS).children():
-        known = file.read_arrays()["hashes"]
-        seen |= known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+        for kind, known in file.read_arrays().items():
+            if kind in hashes:
+                seen |= (
+                    known.take(np.searchsorted(known, hashes[kind]), mode="clip") == hashes[kind]
+                )
     return int(seen.sum())
 
 
-def _row_hashes(table: pa.Table, columns: Columns) -> Packed:
+def _row_hashes(table: pa.Table, columns: Columns) -> dict[str, Packed]:
     hashes = np.zeros(len(table), np.uint64)
     for name in (*columns.required, TARGET if TARGET in table.column_names else TARGET_TEXT):
         cells = table[name]
@@ -37,4 +46,6 @@ def _row_hashes(table: pa.Table, columns: Columns) -> Packed:
             starts = pc.binary_slice(cells.cast(pa.large_binary()), 0, _BYTES_HASHED)
             cell_hashes = hash_strings(starts) + np.asarray(pc.binary_length(cells), np.uint64)
         hashes = scramble(hashes ^ cell_hashes)
-    return hashes
+    if ID not in table.column_names:
+        return {"content": hashes}
+    return {"content": hashes, "with_id": scramble(hashes ^ hash_strings(table[ID]))}

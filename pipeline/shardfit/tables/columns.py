@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+import pyarrow as pa
 from pydantic import Field, field_validator
 
-from shardfit.prepare.conditions import Condition
+from shardfit.prepare.conditions import Conditions
 from shardfit.settings import Settings
+from shardfit.tables.values import as_text
 
 ROW = "_row"
 ID = "_id"
@@ -31,16 +34,8 @@ class ReadSettings(Settings):
     sheet: str | None = None
     bad_rows: Literal["error", "set_aside"] = "error"
     max_unusable: float = Field(default=0.05, ge=0, lt=1)
-    where: tuple[str, ...] = ()
+    where: Conditions = ()
     sample: float | None = Field(default=None, gt=0, le=1)
-
-    @field_validator("where", mode="before")
-    @classmethod
-    def _are_conditions(cls, given: object) -> object:
-        conditions = [given] if isinstance(given, str) else given
-        for written in conditions if isinstance(conditions, list | tuple) else ():
-            Condition.parse(str(written))
-        return conditions
 
     @field_validator("encoding")
     @classmethod
@@ -77,3 +72,11 @@ class Columns:
     def required(self) -> tuple[str, ...]:
         target = () if self.target is None else (self.target,)
         return tuple(dict.fromkeys((*self.text, *self.numbers, *self.dates, *target)))
+
+    def spell(self, table: pa.Table, name: str) -> pa.Array:
+        """A column as text for people to read, with a date as its day."""
+        if name not in self.dates:
+            return as_text(table[name])
+        days = np.floor(table[name].to_numpy())
+        whole = pa.array(np.nan_to_num(days).astype(np.int32), mask=np.isnan(days))
+        return as_text(whole.cast(pa.date32()))

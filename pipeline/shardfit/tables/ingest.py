@@ -48,7 +48,10 @@ class Listing:
     def of(cls, data: str, files: Sequence[SourceFile] | None = None) -> "Listing":
         files = tuple(files or find_files(data))
         name = files[0].name if len(files) == 1 else repr(Place(data))
-        return cls(name, files, Place.at(files[0].url).parent)
+        folder = Place.at(files[0].url).parent
+        for _ in files[0].partitions:
+            folder = folder.parent
+        return cls(name, files, folder)
 
     def within(self, selection: Selection) -> "Listing":
         """Without the files whose folders' names fail the conditions. Those are never opened."""

@@ -107,12 +107,14 @@ def is_hidden(relative_path: str) -> bool:
 
 
 def _tables_under(store: Any, folder: str) -> dict[str, Any]:
-    """A folder's tables. A `.txt` or a bare name counts only where nothing is plainly a table."""
+    """A folder's tables, but no run's. A `.txt` or a bare name counts only if nothing else does."""
     found = store.find(folder, detail=True)
+    runs = tuple(path.removesuffix("run.json") for path in found if path.endswith("/run.json"))
+    inner_runs = tuple(run for run in runs if len(run) > len(folder.rstrip("/")) + 1)
     suffixes = {
         path: PurePosixPath(_PACKING_SUFFIX.sub("", path.lower())).suffix
         for path in found
-        if not is_hidden(path.removeprefix(folder))
+        if not is_hidden(path.removeprefix(folder)) and not path.startswith(inner_runs)
     }
     accepted = _TABLE_SUFFIXES if _TABLE_SUFFIXES & set(suffixes.values()) else _POSSIBLE_SUFFIXES
     return {path: found[path] for path, suffix in suffixes.items() if suffix in accepted}

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from shardfit.errors import InputError
 
@@ -47,3 +49,15 @@ def store_checksum(details: dict[str, Any]) -> object:
 
 def is_local(store: Any) -> bool:
     return "local" in store.protocol
+
+
+def _check_public(address: str) -> str:
+    if public_name(address) != address:
+        raise ValueError(
+            f"{public_name(address)} has credentials, and a recipe is stored with its run. "
+            "Give them in the environment or in fsspec's configuration."
+        )
+    return address
+
+
+PublicAddress = Annotated[str, AfterValidator(_check_public)]

@@ -15,12 +15,13 @@ from shardfit.settings import OneOrMore, Settings
 from shardfit.storage import Place
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.ingest import Source
+from shardfit.tables.stores import PublicAddress
 
 
 class SideTable(Settings):
     """A file or glob that has one row for each `key` once its steps are done."""
 
-    file: str = Field(min_length=1)
+    file: PublicAddress = Field(min_length=1)
     key: OneOrMore[str]
     read: ReadSettings = Field(default_factory=ReadSettings)
     clean: tuple[AnyStep, ...] = ()
