@@ -22,6 +22,7 @@ from shardfit_cluster.profiles import Profile
 DEFAULT_WORKERS = 4
 _LOOPBACK = "127.0.0.1"
 _DASHBOARD_PORT = 8787
+_RETRIES = 2
 
 # Each of these applies unless the user's Dask configuration changes it.
 _TUNING = {
@@ -81,10 +82,22 @@ def local_cluster(arguments: dict[str, Any]) -> Iterator[LocalCluster]:
     """Run a LocalCluster for the length of the block, inside `local_settings`."""
     with ExitStack() as stack:
         stack.enter_context(restoring_environment())
-        cluster = LocalCluster(**{"dashboard_address": _dashboard_address(), **arguments})
+        cluster = _start(arguments)
         stack.callback(cluster.close)
         stack.callback(cluster.sync, _kill_workers, cluster)
         yield cluster
+
+
+def _start(arguments: dict[str, Any]) -> LocalCluster:
+    """A nanny replaces a worker that dies, but not one that dies before it is up."""
+
+    def start() -> LocalCluster:
+        return LocalCluster(**{"dashboard_address": _dashboard_address(), **arguments})
+
+    for _ in range(_RETRIES):
+        with suppress(RuntimeError):
+            return start()
+    return start()
 
 
 async def _kill_workers(cluster: LocalCluster) -> None:

@@ -68,3 +68,17 @@ def test_too_little_memory_is_refused_before_anything_starts():
         connect(options, Progress(quiet=True), needs=needs),
     ):
         pass
+
+
+def test_a_worker_that_dies_while_starting_costs_only_time(tmp_path):
+    preload, died = tmp_path / "die_once.py", tmp_path / "died"
+    preload.write_text(
+        "import contextlib, os\n"
+        "with contextlib.suppress(FileExistsError):\n"
+        f"    os.mkdir({str(died)!r})\n"
+        "    os._exit(1)\n"
+    )
+    environment = os.environ | {"DASK_DISTRIBUTED__WORKER__PRELOAD": repr([str(preload)])}
+    with script(tmp_path, JOB, "work", 0, env=environment) as job:
+        output, errors = job.communicate()
+    assert (job.returncode, output, died.exists()) == (0, "1\n", True), errors

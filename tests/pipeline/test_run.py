@@ -70,7 +70,7 @@ def test_the_folder_holds_only_data(quick_run):
     folder = Path(quick_run.place.url)
     assert {child.name for child in folder.iterdir()} == {
         *("run.json", "recipe.toml", "model", "predictions"),
-        *("submission.csv", "dask-performance.html"),
+        *("submission.csv", "report.html", "dask-performance.html", "trained-rows"),
     }
     suffixes = {file.suffix for file in (folder / "model").rglob("*") if file.is_file()}
     assert suffixes <= {".arrow", ".ubj", ".json"}
