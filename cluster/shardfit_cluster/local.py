@@ -19,7 +19,9 @@ WORKER_ENVIRONMENT = {
     # Dask's 64 kB trim threshold has every temporary array fault its pages in afresh. With
     # these, malloc reuses arrays under 32 MB and still gives larger ones straight back.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    # Arrow's own allocator would give its pages back too, and can't share NumPy's.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     # Workers must agree on the hashes of strings; this is the seed that Dask gives them.
     "PYTHONHASHSEED": "6640",
 }

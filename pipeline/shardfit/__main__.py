@@ -1,4 +1,4 @@
-from shardfit.cli import main
+from shardfit.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

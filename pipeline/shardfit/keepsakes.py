@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
+from operator import call
 
 import numpy as np
 import pyarrow as pa
@@ -30,20 +32,18 @@ def write_keepsakes(trainer: Trainer, stages: Stages, run: Place) -> dict[str, s
     """Store them in the run, and return the checksums of those that belong to its model."""
     recipe, ingested, validated = trainer.recipe, stages.ingested.facts, stages.validated
     share = min(_SAMPLE_ROWS / ingested.rows, _SAMPLE_BYTES / ingested.bytes)
-    partitions = enumerate(ingested.items(stages.ingested.place))
-    sample = pa.concat_tables(
-        trainer.cluster.map("note rows", _note, partitions, recipe, share, run)
-    )
-    tasks: dict[str, _WatchFit | _RangeFit] = {watch.FILE: _WatchFit(recipe, sample)}
+    files, fits = [watch.FILE], []
     if isinstance(validated.prepared.facts.target, NumberTarget):
-        blend = stages.blended.facts.blend
+        blend, prepared = stages.blended.facts.blend, validated.prepared
         models = {name: validated.models[name].place for name in blend.weights}
-        prepared = validated.prepared
-        tasks[ranges.FILE] = _RangeFit(
-            recipe, prepared.facts, prepared.place, models, blend, stages.blended.place
-        )
-    trainer.cluster.map("calibrate", _write, tasks.values(), run / MODEL)
-    return {f"{MODEL}/{name}": (run / MODEL / name).checksum() for name in tasks}
+        fit = _RangeFit(recipe, prepared.facts, prepared.place, models, blend, stages.blended.place)
+        files, fits = [*files, ranges.FILE], [partial(fit.write, run / MODEL)]
+    partitions = enumerate(ingested.items(stages.ingested.place))
+    notes = [partial(_note, partition, recipe, share, run) for partition in partitions]
+    # The slow fit goes first, so that the quick tasks fill in around it.
+    samples = trainer.cluster.map("keep", call, [*fits, *notes])[len(fits) :]
+    trainer.cluster.map("watch", _fit_watch, [pa.concat_tables(samples)], recipe, run / MODEL)
+    return {f"{MODEL}/{name}": (run / MODEL / name).checksum() for name in files}
 
 
 def _note(
@@ -55,22 +55,17 @@ def _note(
     return table.filter(scramble(table[ROW].to_numpy(), seed=4) / 2.0**64 < share).combine_chunks()
 
 
-@dataclass(frozen=True)
-class _WatchFit:
-    recipe: Recipe
-    sample: pa.Table
-
-    def __call__(self) -> watch.Watch:
-        # New rows come in new groups or at later times, and so do those that set the shares.
-        group = self.recipe.splitting.group
-        keys = hash_keys(self.sample, [group])[0] if group else self.sample[ROW].to_numpy()
-        later = scramble(keys, seed=5) % 4 == 0
-        if time := self.recipe.validation.time:
-            times = np.nan_to_num(self.sample[time].to_numpy(), nan=-np.inf)
-            later = times > np.quantile(times, 0.8, method="lower")
-        halves = self.sample.filter(~later), self.sample.filter(later)
-        known, later_rows = halves if all(map(len, halves)) else (self.sample, self.sample)
-        return watch.Watch.fit(known, later_rows, self.recipe.columns("predict"))
+def _fit_watch(sample: pa.Table, recipe: Recipe, model: Place) -> None:
+    # New rows come in new groups or at later times, and so do those that set the shares.
+    group = recipe.splitting.group
+    keys = hash_keys(sample, [group])[0] if group else sample[ROW].to_numpy()
+    is_later = scramble(keys, seed=5) % 4 == 0
+    if time := recipe.validation.time:
+        times = np.nan_to_num(sample[time].to_numpy(), nan=-np.inf)
+        is_later = times > np.quantile(times, 0.8, method="lower")
+    halves = sample.filter(~is_later), sample.filter(is_later)
+    known, later = halves if all(map(len, halves)) else (sample, sample)
+    watch.Watch.fit(known, later, recipe.columns("predict")).write(model)
 
 
 @dataclass(frozen=True)
@@ -84,13 +79,13 @@ class _RangeFit:
     blend: Blend
     blended: Place
 
-    def __call__(self) -> ranges.Ranges:
+    def write(self, model: Place) -> None:
         held = [block for block in self.prepared.blocks if block.fold in self.prepared.splits]
         before = accumulate((block.rows for block in held), initial=0)
         wanted = zip(held, (ranges.MOST_ROWS - rows for rows in before), strict=False)
         parts = [self._read(block.number, room) for block, room in wanted if room > 0]
         categories, numbers, errors = map(np.concatenate, zip(*parts, strict=True))
-        return ranges.Ranges.fit(ranges.Clues(categories, numbers), errors)
+        ranges.Ranges.fit(ranges.Clues(categories, numbers), errors).write(model)
 
     def _read(self, block: int, most: int) -> tuple[np.ndarray, ...]:
         target = self.prepared.target
@@ -108,7 +103,3 @@ class _RangeFit:
         )
         errors = target.encode(held.predicted[:most, 0]) - target.encode(held.truth[:most])
         return clues.categories, clues.numbers, np.abs(errors)
-
-
-def _write(fit: _WatchFit | _RangeFit, model: Place) -> None:
-    fit().write(model)

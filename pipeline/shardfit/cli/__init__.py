@@ -1,5 +1,7 @@
 """The `shardfit` command: a thin layer over the Python API."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -28,3 +30,11 @@ def main() -> None:
     except (InputError, ClusterError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def run() -> None:
+    """`main` as a process of its own, which can spare itself a second of garbage collection."""
+    # Libraries make a million lasting objects as they load, and none is worth freeing at the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
