@@ -16,7 +16,7 @@ _PAUSE_SHARE = 0.8  # Dask pauses a worker that holds more of its limit than thi
 _MOST_OUTPUTS = 100
 _PLAIN_TEXT = ".csv", ".tsv", ".txt", ".jsonl"
 _COMPRESSION = 4
-_DISK_PER_BYTE = 7
+_DISK_PER_BYTE = 8
 _REFUSALS = PermissionError, NotADirectoryError, FileExistsError
 
 MEMORY_TO_PREDICT = int(WORKER_BYTES / _PAUSE_SHARE)

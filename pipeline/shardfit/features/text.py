@@ -64,31 +64,38 @@ def _pages_used(data: Bytes) -> Bytes:
 
 
 @inline
+def _put(letter: Any, kind: Any, before: Any, out: NDArray[np.uint32], count: Any) -> Any:
+    """Word ends can't be predicted, so all is stored and only the count is conditional."""
+    out[count] = BREAK
+    count += np.uint64(before & ~kind != 0)
+    out[count] = letter
+    return count + np.uint64(kind != 0)
+
+
+@inline
 def _fold_row(data: Bytes, start: Any, stop: Any, table: Packed, out: NDArray[np.uint32]) -> Any:
     """Write a row's letters with one break around each word, and return how many there are.
 
-    Digits are a word apart, so that "64GB" and "64 GB" are alike. Word ends can't be predicted,
-    so a letter is always stored and only the count is conditional. Positions are unsigned to
+    Digits are a word apart, so that "64GB" and "64 GB" are alike. Positions are unsigned to
     spare numba's test for negative indices.
     """
     out[0], count, before = BREAK, _ONE, np.uint64(0)
     at, end = np.uint64(start), np.uint64(stop)
     while at < end:
         if data[at] < 0x80:
-            letters = table[data[at]]
+            letter = table[data[at]]
+            if letter:
+                kind = _KINDS[letter]
+                count, before = _put(letter, kind, before, out, count), kind
             at += _ONE
-        else:
-            code, length = _decode(data, at)
-            letters = table[code]
-            at += length
+            continue
+        code, length = _decode(data, at)
+        letters = table[code]
+        at += length
         while letters:
             letter = letters & np.uint64(_LETTER_MASK)
             kind = _KINDS[min(letter, np.uint64(0x80))]
-            out[count] = BREAK
-            count += np.uint64(before & ~kind != 0)
-            out[count] = letter
-            count += np.uint64(kind != 0)
-            before = kind
+            count, before = _put(letter, kind, before, out, count), kind
             letters >>= np.uint64(LETTER_BITS)
     out[count] = BREAK
     return count + np.uint64(before != 0)

@@ -11,6 +11,7 @@ from shardfit.jit import Flag, Floats, Hashes, Indices, Int, Offsets, Packed, in
 
 # A tally is a sorted array of `bucket << 32 | rows that hold it`.
 _LOW_HALF = np.uint64(0xFFFFFFFF)
+_AT_ONCE = 2048
 
 
 def tally(buckets: Hashes) -> Packed:
@@ -37,8 +38,8 @@ class Vocabulary:
     def __init__(self, buckets: Hashes, bits: int) -> None:
         self.width = len(buckets)
         by_bucket = np.sort(buckets.astype(np.uint64) << 32 | np.arange(self.width, dtype="u8"))
-        # A bucket past the last kept one reads the spare entry, and ignores it.
-        self._column_by_rank = np.append(by_bucket.astype(np.int32), np.int32(0))
+        # Ranks count from 1, and 0 stands for a bucket that isn't kept.
+        self._column_by_rank = np.append(np.int32(-1), by_bucket.astype(np.int32))
         self._bitmap = _bitmap(buckets, 1 << bits - 5)
 
     def columns(self, buckets: Hashes) -> Indices:
@@ -79,12 +80,11 @@ def _add_runs(entries: Packed) -> Packed:
 
 @inline
 def _count_bits(word: Any) -> Any:
-    """The set bits of a 32-bit word. LLVM knows this loop, and makes one instruction of it."""
-    count = np.uint64(0)
-    while word:
-        word &= word - np.uint64(1)
-        count += np.uint64(1)
-    return count
+    """The set bits of a 32-bit word, by adding them up in ever wider fields."""
+    word = word - (word >> np.uint64(1) & np.uint64(0x55555555))
+    word = (word & np.uint64(0x33333333)) + (word >> np.uint64(2) & np.uint64(0x33333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F)
+    return word * np.uint64(0x01010101) >> np.uint64(24) & np.uint64(0xFF)
 
 
 @kernel
@@ -102,13 +102,19 @@ def _bitmap(buckets: Hashes, words: Int) -> Packed:
 
 @kernel
 def _look_up(buckets: Hashes, bitmap: Packed, column_by_rank: Indices) -> Indices:
-    # No branch waits on a look-up, so that many cache misses are in flight at once.
-    columns = np.empty(len(buckets), np.int32)
-    for at in range(len(buckets)):
-        word, bit = bitmap[buckets[at] >> np.uint64(5)], buckets[at] & np.uint64(31)
-        below = word & ((np.uint64(1) << bit) - np.uint64(1))
-        column = column_by_rank[(word >> np.uint64(32)) + _count_bits(below)]
-        columns[at] = column | np.int32(word >> bit & np.uint64(1)) - 1
+    # Each loop is short and has no branch, so that many cache misses are in flight at once.
+    words, columns = np.empty(_AT_ONCE, np.uint64), np.empty(len(buckets), np.int32)
+    for start in range(0, len(buckets), _AT_ONCE):
+        some, found = buckets[start : start + _AT_ONCE], columns[start : start + _AT_ONCE]
+        for at in range(len(some)):
+            words[at] = bitmap[some[at] >> np.uint64(5)]
+        for at in range(len(some)):
+            word, bit = words[at], some[at] & np.uint64(31)
+            below = word & ((np.uint64(1) << bit) - np.uint64(1))
+            rank = (word >> np.uint64(32)) + _count_bits(below) + np.uint64(1)
+            words[at] = rank * (word >> bit & np.uint64(1))
+        for at in range(len(some)):
+            found[at] = column_by_rank[words[at]]
     return columns
 
 
