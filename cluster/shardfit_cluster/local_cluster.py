@@ -82,10 +82,26 @@ def local_cluster(arguments: dict[str, Any]) -> Iterator[LocalCluster]:
     """Run a LocalCluster for the length of the block, inside `local_settings`."""
     with ExitStack() as stack:
         stack.enter_context(restoring_environment())
+        if arguments.get("silence_logs") == logging.CRITICAL:
+            stack.enter_context(_logs_silenced())
         cluster = _start(arguments)
         stack.callback(cluster.close)
         stack.callback(cluster.sync, _kill_workers, cluster)
         yield cluster
+
+
+@contextmanager
+def _logs_silenced() -> Iterator[None]:
+    """Dask's own silence ends before the scheduler has finished closing its connections."""
+
+    def is_critical(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.CRITICAL
+
+    with ExitStack() as stack:
+        for handler in logging.getLogger("distributed").handlers:
+            handler.addFilter(is_critical)
+            stack.callback(handler.removeFilter, is_critical)
+        yield
 
 
 def _start(arguments: dict[str, Any]) -> LocalCluster:

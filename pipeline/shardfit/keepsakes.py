@@ -1,7 +1,7 @@
 """What a run keeps, besides its models, to judge later rows by: ranges, inputs and rows seen."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from operator import call
@@ -9,23 +9,27 @@ from operator import call
 import numpy as np
 import pyarrow as pa
 
+from shardfit.cache import Stored
 from shardfit.ensemble import ranges
-from shardfit.ensemble.weights import Blend
+from shardfit.ensemble.blend import Blended
+from shardfit.features.blocks import Block
+from shardfit.features.stage import block_order, stored_blocks
 from shardfit.models.held_out import HeldOut, predictions_file
+from shardfit.models.stage import outputs_file
 from shardfit.prepare.hashing import scramble
 from shardfit.prepare.relational.keys import hash_keys
 from shardfit.prepare.relational.shuffle import receive
-from shardfit.prepare.stage import Prepared
 from shardfit.prepare.target import NumberTarget
 from shardfit.recipe import Recipe
 from shardfit.run_folder import MODEL
 from shardfit.scoring import seen, watch
 from shardfit.storage import Place
 from shardfit.tables.ingest import ROW, read_partition
-from shardfit.training import Stages, Trainer
+from shardfit.training import Fit, Stages, Trainer
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_BYTES = 8 * 2**20
+_MORE_ROWS = 80_000
 
 
 def write_keepsakes(trainer: Trainer, stages: Stages, run: Place) -> dict[str, str]:
@@ -34,9 +38,7 @@ def write_keepsakes(trainer: Trainer, stages: Stages, run: Place) -> dict[str, s
     share = min(_SAMPLE_ROWS / ingested.rows, _SAMPLE_BYTES / ingested.bytes)
     files, fits = [watch.FILE], []
     if isinstance(validated.prepared.facts.target, NumberTarget):
-        blend, prepared = stages.blended.facts.blend, validated.prepared
-        models = {name: validated.models[name].place for name in blend.weights}
-        fit = _RangeFit(recipe, prepared.facts, prepared.place, models, blend, stages.blended.place)
+        fit = _RangeFit(recipe, validated, stages.blended)
         files, fits = [*files, ranges.FILE], [partial(fit.write, run / MODEL)]
     partitions = enumerate(ingested.items(stages.ingested.place))
     notes = [partial(_note, partition, recipe, share, run) for partition in partitions]
@@ -70,36 +72,58 @@ def _fit_watch(sample: pa.Table, recipe: Recipe, model: Place) -> None:
 
 @dataclass(frozen=True)
 class _RangeFit:
-    """`rows`, `models` and `blended` are the folders of those stages."""
-
     recipe: Recipe
-    prepared: Prepared
-    rows: Place
-    models: Mapping[str, Place]
-    blend: Blend
-    blended: Place
+    fit: Fit
+    blended: Stored[Blended]
 
     def write(self, model: Place) -> None:
-        held = [block for block in self.prepared.blocks if block.fold in self.prepared.splits]
-        before = accumulate((block.rows for block in held), initial=0)
-        wanted = zip(held, (ranges.MOST_ROWS - rows for rows in before), strict=False)
-        parts = [self._read(block.number, room) for block, room in wanted if room > 0]
-        categories, numbers, errors = map(np.concatenate, zip(*parts, strict=True))
-        ranges.Ranges.fit(ranges.Clues(categories, numbers), errors).write(model)
+        prepared = self.fit.prepared.facts
+        blocks = stored_blocks(prepared, self.fit.featurized.place)
+        held = [block for block in blocks if block.fold in prepared.splits]
+        categories, numbers, errors = _gather(self._held_out, held, ranges.MOST_ROWS)
+        # A few thousand held-out rows can't tell how each category errs. Stacking has left
+        # predictions of the training rows by copies that didn't see them, and those can.
+        stacked = self.recipe.stacked_on
+        names = [
+            name for name, each in self.recipe.models.items() if name in stacked and each.predicts
+        ]
+        trained, more = [block for block in blocks if block not in held], None
+        if names and trained and len(errors) < ranges.MOST_ROWS:
+            first, second = _gather(partial(self._cross_fitted, names[0]), trained, _MORE_ROWS)
+            more = first, second
+        ranges.Ranges.fit(ranges.Clues(categories, numbers), errors, more).write(model)
 
-    def _read(self, block: int, most: int) -> tuple[np.ndarray, ...]:
-        target = self.prepared.target
+    def _held_out(self, block: Block, most: int) -> tuple[np.ndarray, ...]:
+        target, blend = self.fit.prepared.facts.target, self.blended.facts.blend
         held, *members = (
-            HeldOut.read(predictions_file(place, block), target)
-            for place in (self.blended, *self.models.values())
+            HeldOut.read(predictions_file(place, block.number), target)
+            for place in (self.blended.place, *(self.fit.models[n].place for n in blend.weights))
         )
-        cleaned = receive(block, place=self.rows, senders=self.prepared.partitions)
-        order = np.argsort(cleaned[ROW])
-        positions = order[np.searchsorted(cleaned[ROW], held.rows["row"][:most], sorter=order)]
         encoded = (target.encode(member.predicted[:most]) for member in members)
-        predictions = dict(zip(self.models, encoded, strict=True))
+        predictions = dict(zip(blend.weights, encoded, strict=True))
         clues = ranges.Clues.of(
-            cleaned.take(positions), self.recipe.features, predictions, self.blend
+            self._cleaned(block, most), self.recipe.features, predictions, blend
         )
-        errors = target.encode(held.predicted[:most, 0]) - target.encode(held.truth[:most])
-        return clues.categories, clues.numbers, np.abs(errors)
+        errors = target.encode(held.truth[:most]) - target.encode(held.predicted[:most, 0])
+        return clues.categories, clues.numbers, errors
+
+    def _cross_fitted(self, name: str, block: Block, most: int) -> tuple[np.ndarray, ...]:
+        outputs = outputs_file(self.fit.models[name].place, 0, block)
+        views, truth, _ = replace(block, files=(*block.files, outputs)).load()
+        errors = (truth - views[name].values[views[name].starts[:-1]])[:most].astype(np.float64)
+        cleaned = self._cleaned(block, most)
+        return ranges.categories_of(cleaned, self.recipe.features, len(errors)), errors
+
+    def _cleaned(self, block: Block, most: int) -> pa.Table:
+        prepared = self.fit.prepared
+        rows = receive(block.number, place=prepared.place, senders=prepared.facts.partitions)
+        return rows.take(block_order(rows)[:most])
+
+
+def _gather(
+    read: Callable[[Block, int], tuple[np.ndarray, ...]], blocks: list[Block], rows: int
+) -> list[np.ndarray]:
+    """The arrays of the blocks' first `rows` rows, end to end."""
+    room = (rows - before for before in accumulate((block.rows for block in blocks), initial=0))
+    parts = [read(block, most) for block, most in zip(blocks, room, strict=False) if most > 0]
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

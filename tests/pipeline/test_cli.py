@@ -309,3 +309,26 @@ class TestNothingIsOverwritten:
         out = f"{quick_run.place}/submission.csv"
         done = command("predict", quick_run.place, listings.valid, "--out", out)
         assert "part of a finished run" in done.message
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train DATA --target price --out new",
+        "evaluate RUN DATA",
+        "predict RUN DATA --out new.csv",
+        "explain RUN DATA --out new.csv",
+        "profile DATA --target price --out new.html",
+        "tune DATA --recipe RECIPE --out new.toml",
+        "blend RUN RUN --out new",
+        "demo --rows 100",
+    ],
+)
+def test_every_command_that_computes_takes_a_cluster_profile(
+    words, command, quick_run, listings, quick_recipe_file
+):
+    places = {"DATA": listings.valid, "RUN": quick_run.place, "RECIPE": quick_recipe_file}
+    Path("odd.toml").write_text('class = "no.Such"')
+    arguments = [places.get(word, word) for word in words.split()]
+
+    assert "odd.toml" in command(*arguments, "--cluster", "odd.toml").message

@@ -49,4 +49,6 @@ def on_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
         for name, (kind, metavar, text) in _CLUSTER_OPTIONS.items()
     ]
     with_options.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    # Typer reads these too, and `**keywords` may be named like one of the options.
+    with_options.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
     return with_options

@@ -30,7 +30,7 @@ class Predict:
             design.target.decode,
         )
         clues = Clues.of(cleaned, design.recipe.features, predictions, design.blend)
-        reach = Ranges.read(self.model).reach(clues, self.interval)
-        lower, upper = decode(blended[:, 0] - reach), decode(blended[:, 0] + reach)
+        offsets = Ranges.read(self.model).offsets(clues, self.interval)
+        lower, upper = (decode(blended[:, 0] + offset) for offset in offsets)
         bounds = {f"{name}_lower": lower, f"{name}_upper": upper}
         return pa.table(columns | design.answers(decode(blended)) | bounds)

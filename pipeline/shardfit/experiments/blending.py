@@ -137,7 +137,7 @@ def _fit_ranges(design: Design, blocks: list[BlockRows], scratch: Place) -> rang
     truth = np.concatenate([each.truth for each in held[BLEND]])
     some = np.random.default_rng(0).permutation(len(truth))[: ranges.MOST_ROWS]
     encoded = {n: target.encode(np.vstack([h.predicted for h in held[n]])[some]) for n in names}
-    errors = np.abs(encoded.pop(BLEND)[:, 0] - target.encode(truth[some]))
+    errors = target.encode(truth[some]) - encoded.pop(BLEND)[:, 0]
     return ranges.Ranges.fit(ranges.Clues.of(pa.table({}), {}, encoded, design.blend), errors)
 
 

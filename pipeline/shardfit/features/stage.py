@@ -41,6 +41,11 @@ def identity_file(place: Place, block: int) -> Place:
     return place / f"{block}-rows.arrow"
 
 
+def block_order(cleaned: pa.Table) -> np.ndarray:
+    """The random order in which a block's rows are stored, and its predictions after them."""
+    return np.argsort(scramble(cleaned[ROW].to_numpy(), seed=1))
+
+
 def featurize(
     features: Features, prepared: Stored[Prepared], cluster: Cluster, place: Place
 ) -> Featurized:
@@ -93,7 +98,7 @@ def _store_block(
     table: pa.Table, partition: int, *, features: Features, prepared: Prepared, place: Place
 ) -> dict[str, int]:
     block = prepared.blocks[partition]
-    table = table.take(np.argsort(scramble(table[ROW].to_numpy(), seed=1)))
+    table = table.take(block_order(table))
     views = Featurizer(features, place)(table)
     target = prepared.target.encode(prepared.target.truth(table[TARGET]))
     weights = table[WEIGHT].to_numpy() / prepared.mean_weight

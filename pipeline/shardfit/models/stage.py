@@ -143,7 +143,7 @@ class ModelStage:
         by_fold = defaultdict(list)
         recode = self.model.recoding(self.prepared.target)
         for block in stored_blocks(self.prepared, self.features):
-            stacked = [_outputs_file(place, split, block) for place in self.inputs]
+            stacked = [outputs_file(place, split, block) for place in self.inputs]
             by_fold[block.fold].append(
                 replace(block, files=(*block.files, *stacked), recode=recode)
             )
@@ -157,7 +157,7 @@ class ModelStage:
             outputs = fitted(block.load().views)
             if self.is_stacked_on:
                 views = {self.name: Sparse.from_dense(outputs)}
-                write_views(_outputs_file(self.place, unseen.split, block), views)
+                write_views(outputs_file(self.place, unseen.split, block), views)
             if block.fold == unseen.split and self.model.predicts:
                 totals.append(self._persist(block, outputs))
         return totals, outputs.shape[1]
@@ -185,5 +185,5 @@ def _narrowing_file(scratch: Place, split: int) -> Place:
     return scratch / f"split-{split}-{SELECTED}"
 
 
-def _outputs_file(place: Place, split: int, block: Block) -> Place:
+def outputs_file(place: Place, split: int, block: Block) -> Place:
     return place / "outputs" / f"split-{split}" / f"{block.number}.arrow"
