@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -320,7 +321,7 @@ class TestNothingIsOverwritten:
         "explain RUN DATA --out new.csv",
         "profile DATA --target price --out new.html",
         "tune DATA --recipe RECIPE --out new.toml",
-        "blend RUN RUN --out new",
+        "blend RUN copy --out new",
         "demo --rows 100",
     ],
 )
@@ -328,6 +329,7 @@ def test_every_command_that_computes_takes_a_cluster_profile(
     words, command, quick_run, listings, quick_recipe_file
 ):
     places = {"DATA": listings.valid, "RUN": quick_run.place, "RECIPE": quick_recipe_file}
+    shutil.copytree(quick_run.place.url, "copy")
     Path("odd.toml").write_text('class = "no.Such"')
     arguments = [places.get(word, word) for word in words.split()]
 
