@@ -1,5 +1,6 @@
 """An evaluation, as the command line shows it."""
 
+import sys
 from collections.abc import Iterator
 
 from rich import box
@@ -9,10 +10,12 @@ from rich.table import Table
 from shardfit.scoring.evaluation import Errors, Evaluation
 
 _SEGMENTS_SHOWN = 25
+_PIPED_WIDTH = 160
 
 
 def print_evaluation(result: Evaluation, by: str | None) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    width = None if sys.stdout.isatty() else _PIPED_WIDTH
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
     for line in _lines(result):
         console.print(line, soft_wrap=True)
     if by is not None:
