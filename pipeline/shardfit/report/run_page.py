@@ -78,9 +78,10 @@ def _mistakes(
     parts = list(sample(predictions, design.target, prepared, _ROWS))
     held = joined([part.held for part in parts])
     cleaned = pa.concat_tables(part.cleaned for part in parts) if prepared else None
-    which = "all" if len(held.rows) == rows else f"a random {len(held.rows):,} of the"
+    shown = len(held.rows)
+    which = f"all {shown:,}" if shown >= rows else f"a random {shown:,} of the {rows:,}"
     panels = list(Mistakes(design.recipe, held, cleaned).panels())
-    return Section("Errors", panels, f"The blend's predictions for {which} {rows:,} held-out rows.")
+    return Section("Errors", panels, f"The blend's predictions for {which} held-out rows.")
 
 
 def _training(design: Design, results: Results, predictions: Place) -> Section:
