@@ -13,14 +13,14 @@ from scipy import sparse
 from sklearn import linear_model, svm
 
 import shardfit
+from shardfit.cli.summaries.training import print_summary
 from shardfit.features.blocks import Block
 from shardfit.features.sparse import side_by_side
 from shardfit.models.held_out import predictions_file
 from shardfit.models.model import Model
 from shardfit.models.penalised import Ridge, Svr
 from shardfit.models.sgd import Sgd
-from shardfit.report.summary import print_summary
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 RECIPE = Path(__file__).parents[1] / "conf" / "mercari-ladder.toml"
 

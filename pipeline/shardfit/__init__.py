@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shardfit.api import init, load, train
+from shardfit.api.experiments import blend, compare_runs, runs
+from shardfit.api.profiling import profile
+from shardfit.api.training import init, load, train
+from shardfit.api.tuning import tune
 from shardfit.errors import InputError
-from shardfit.experiments.api import blend, compare_runs, runs
-from shardfit.report.profiling import profile
-from shardfit.tuning.api import tune
 from shardfit_cluster import ClusterError
 
 if TYPE_CHECKING:
-    from shardfit.estimators import ShardfitClassifier, ShardfitRegressor
-    from shardfit.run import Run
-    from shardfit.vectorizer import TfidfVectorizer
+    from shardfit.api.estimators import ShardfitClassifier, ShardfitRegressor
+    from shardfit.api.vectorizer import TfidfVectorizer
+    from shardfit.serving.run import Run
 
 __all__ = [
     "ClusterError",

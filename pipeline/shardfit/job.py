@@ -8,29 +8,24 @@ from typing import Any
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from shardfit import run_folder
-from shardfit.api import Location
-from shardfit.batch import Batch, rows_to_predict
-from shardfit.cache import cache_place, open_cache
 from shardfit.errors import InputError
-from shardfit.frozen_files import list_files, remembering
-from shardfit.keepsakes import write_keepsakes
-from shardfit.publishing import copy_out, design_of, manifest_of
-from shardfit.recipe import Recipe
+from shardfit.inference.request import Request
+from shardfit.predicting.batch import Batch, rows_to_predict
+from shardfit.recipes.needs import MEMORY_TO_PREDICT, memory_per_worker, packages
+from shardfit.recipes.recipe import Recipe
 from shardfit.report.run_page import write_report
-from shardfit.request import Request
-from shardfit.resources import (
-    MEMORY_TO_PREDICT,
-    explaining_storage_faults,
-    memory_per_worker,
-    packages,
-)
-from shardfit.run import Run
-from shardfit.storage import Place
+from shardfit.serving.run import Run
+from shardfit.storage import Location
+from shardfit.storage.cache import cache_place, open_cache
+from shardfit.storage.disk import explaining_storage_faults
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import Listing, Source
-from shardfit.tables.selection import Selection
 from shardfit.tables.spooling import spool
 from shardfit.tables.writing import write_table
-from shardfit.training import Trainer
+from shardfit.training.frozen_files import list_files, remembering
+from shardfit.training.keepsakes import write_keepsakes
+from shardfit.training.publishing import copy_out, design_of, manifest_of
+from shardfit.training.trainer import Trainer, training_source
 from shardfit_cluster import ClusterOptions, Needs, Progress, connect
 
 
@@ -110,13 +105,6 @@ def run_job(
         stack.close()
         run_folder.finish(run, manifest)
     return Run(run, manifest)
-
-
-def training_source(listing: Listing, recipe: Recipe) -> Source:
-    """The rows to train on: those that the recipe's `read.where` and `read.sample` choose."""
-    read = recipe.read
-    selection = Selection(read.where, read.sample, recipe.validation.seed, recipe.key)
-    return Source.of(listing, recipe.columns("train"), read, selection)
 
 
 def _plan(

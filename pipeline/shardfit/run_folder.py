@@ -10,11 +10,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from shardfit import lease
 from shardfit.ensemble.pipeline import Design
 from shardfit.errors import InputError
-from shardfit.provenance import GitState
-from shardfit.storage import Place, is_sealed, seal
+from shardfit.storage import lease
+from shardfit.storage.place import Place, is_sealed, seal
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -39,6 +38,17 @@ _WRITTEN = (
 )
 _UNFINISHED = ".shardfit-unfinished"
 _CLAIM_TRIES = 3
+
+
+@dataclass(frozen=True)
+class GitState:
+    """`dirty` is whether a tracked file differed from the commit."""
+
+    commit: str
+    dirty: bool
+
+    def __str__(self) -> str:
+        return self.commit[:8] + " dirty" * self.dirty
 
 
 @dataclass(frozen=True)

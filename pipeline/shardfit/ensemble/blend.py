@@ -9,9 +9,9 @@ import numpy as np
 from shardfit.ensemble.weights import Blend, convex_weights, least_squares_weights
 from shardfit.metrics import METRICS, Numbers, probability_of_truth
 from shardfit.models.held_out import HeldOut, predictions_file
-from shardfit.prepare.hashing import scramble
 from shardfit.prepare.target import ClassTarget, Target
-from shardfit.storage import Place
+from shardfit.storage.place import Place
+from shardfit.tables.hashing import scramble
 
 if TYPE_CHECKING:
     from shardfit_cluster import Cluster

@@ -13,7 +13,7 @@ from shardfit.features.hashed import Categories, Words
 from shardfit.metrics import Numbers
 from shardfit.prepare.step import with_columns
 from shardfit.prepare.target import ClassTarget
-from shardfit.recipe import Recipe
+from shardfit.recipes.recipe import Recipe
 from shardfit.tables.columns import ID
 from shardfit.tables.ingest import ROW
 from shardfit.tables.values import TEXT

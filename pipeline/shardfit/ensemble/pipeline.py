@@ -16,8 +16,8 @@ from shardfit.metrics import METRICS, Numbers
 from shardfit.prepare.relational.building import Builder, stored_tables
 from shardfit.prepare.step import Apply, Cleaner, Context
 from shardfit.prepare.target import ClassTarget, Target
-from shardfit.recipe import Recipe
-from shardfit.storage import Place
+from shardfit.recipes.recipe import Recipe
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import in_pieces
 from shardfit.tables.values import TEXT
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from shardfit.ensemble.pipeline import Pipeline
 from shardfit.ensemble.ranges import Clues, Ranges
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import ID
 from shardfit.tables.ingest import ROW
 

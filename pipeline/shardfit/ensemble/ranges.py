@@ -19,7 +19,7 @@ from shardfit.features.feature import Feature, Rows
 from shardfit.features.hashed import Categories
 from shardfit.metrics import Numbers
 from shardfit.prepare.target import ClassTarget, Target
-from shardfit.storage import Arrays, Place, nest, unnest
+from shardfit.storage.place import Arrays, Place, nest, unnest
 
 FILE = "_ranges.arrow"
 MOST_ROWS = 30_000

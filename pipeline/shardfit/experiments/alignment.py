@@ -15,10 +15,10 @@ from shardfit.models.held_out import predictions_file
 from shardfit.prepare.folds import MOST_FOLDS
 from shardfit.prepare.relational.shuffle import receive, send
 from shardfit.prepare.stage import BlockRows
-from shardfit.recipe import BLEND
-from shardfit.run import Run
 from shardfit.run_folder import PREDICTIONS
-from shardfit.storage import Place
+from shardfit.serving.run import Run
+from shardfit.settings import BLEND
+from shardfit.storage.place import Place
 from shardfit_cluster import Cluster
 
 _VALUES_PER_LOT = 400_000

@@ -9,8 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from shardfit import run_folder
-from shardfit.api import Location
-from shardfit.cache import cache_place, open_cache
 from shardfit.ensemble import ranges
 from shardfit.ensemble.blend import Blended, Blender
 from shardfit.ensemble.pipeline import Design
@@ -19,18 +17,21 @@ from shardfit.experiments.alignment import align
 from shardfit.experiments.members import blend_recipe, by_name, check_blendable
 from shardfit.features.featurizer import STATE_FILE
 from shardfit.models.held_out import HeldOut, predictions_file
+from shardfit.predicting import watch
 from shardfit.prepare.stage import BlockRows
 from shardfit.prepare.target import NumberTarget
-from shardfit.publishing import class_results, copy_files, files_under, stamped
-from shardfit.recipe import BLEND
-from shardfit.recipe_file import to_toml
+from shardfit.recipes.file import to_toml
+from shardfit.recipes.needs import MEMORY_TO_PREDICT, packages
 from shardfit.report.run_page import write_report
-from shardfit.resources import MEMORY_TO_PREDICT, explaining_storage_faults, packages
-from shardfit.run import Run
 from shardfit.run_folder import MODEL, PREDICTIONS, TRAINED_ROWS, ModelResult, Results
-from shardfit.scoring import watch
-from shardfit.storage import Place
-from shardfit.tuning.first_fold import ON_FIRST_FOLD, OTHER_SPLIT, score_first_fold
+from shardfit.serving.run import Run
+from shardfit.settings import BLEND
+from shardfit.storage import Location
+from shardfit.storage.cache import cache_place, open_cache
+from shardfit.storage.disk import explaining_storage_faults
+from shardfit.storage.place import Place
+from shardfit.training.first_fold import ON_FIRST_FOLD, OTHER_SPLIT, score_first_fold
+from shardfit.training.publishing import class_results, copy_files, files_under, stamped
 from shardfit_cluster import Cluster, ClusterOptions, Needs, Progress, connect
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import xxhash
 
 from shardfit.errors import InputError
-from shardfit.provenance import GitState
-from shardfit.run_folder import MANIFEST, Manifest, parse_manifest
-from shardfit.storage import Place
+from shardfit.run_folder import MANIFEST, GitState, Manifest, parse_manifest
+from shardfit.storage.place import Place
 
 _DEEPEST = 3
 

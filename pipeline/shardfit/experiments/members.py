@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 from shardfit.errors import InputError
 from shardfit.experiments.alignment import held_out_files
-from shardfit.recipe import BLEND, Recipe
-from shardfit.run import Run
+from shardfit.recipes.recipe import Recipe
+from shardfit.serving.run import Run
+from shardfit.settings import BLEND
 
 _MOST_NAME_LETTERS = 60
 _OWN_TO_A_MEMBER = "tables", "clean", "features", "models", "presets", "tune", "tuned", "blend_of"

@@ -13,7 +13,7 @@ from shardfit.features.terms import Terms
 from shardfit.features.vocabulary import Vocabulary
 from shardfit.jit import Floats, Hashes
 from shardfit.settings import Role
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 from shardfit.tables.values import as_array
 
 _LARGEST = 1e15  # its square fits in 32 bits

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shardfit.features.sparse import Sparse
 from shardfit.jit import Floats
-from shardfit.storage import Arrays, Place, nest, unnest
+from shardfit.storage.place import Arrays, Place, nest, unnest
 
 Views = dict[str, Sparse]
 _TARGET = "_target"

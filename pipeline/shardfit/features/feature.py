@@ -10,9 +10,9 @@ import pyarrow as pa
 from shardfit.features import text
 from shardfit.features.sparse import Sparse
 from shardfit.features.terms import Terms
-from shardfit.prepare.hashing import combine, hash_categories
 from shardfit.settings import Role, Settings
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
+from shardfit.tables.hashing import combine, hash_categories
 from shardfit.tables.values import as_text
 
 

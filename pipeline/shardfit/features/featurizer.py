@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from shardfit.features.blocks import Views
 from shardfit.features.feature import Feature, Rows
-from shardfit.storage import Place, unnest
+from shardfit.storage.place import Place, unnest
 
 STATE_FILE = "features.arrow"
 

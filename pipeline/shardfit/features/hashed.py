@@ -14,7 +14,7 @@ from shardfit.features.terms import Terms
 from shardfit.features.vocabulary import Vocabulary, commonest, merge_tallies, tally
 from shardfit.jit import Hashes
 from shardfit.settings import OneOrMore, Role
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 from shardfit.tables.values import as_text
 
 _BYTES_PER_COLUMN = 50  # about as much text as brings a new term that recurs

@@ -16,7 +16,7 @@ from shardfit.metrics import Numbers as Doubles
 from shardfit.prepare.moments import Moments
 from shardfit.prepare.summaries import matrix_of
 from shardfit.settings import OneOrMore, Role
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 _LARGEST = 1e18  # its square is finite in single precision
 _MOST_TERMS = 5_000

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardfit.jit import Floats, Indices, Offsets
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 
 class Sparse(NamedTuple):

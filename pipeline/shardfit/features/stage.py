@@ -7,16 +7,16 @@ from functools import partial, reduce
 import numpy as np
 import pyarrow as pa
 
-from shardfit.cache import Stored
 from shardfit.features.blocks import Block, Loaded, write_block
 from shardfit.features.feature import Feature, RefinedFeature, Rows
 from shardfit.features.featurizer import STATE_FILE, Featurizer
 from shardfit.prepare.dealing import identity_columns
-from shardfit.prepare.hashing import scramble
 from shardfit.prepare.stage import Prepared
-from shardfit.storage import Arrays, Place, nest, unnest
+from shardfit.storage.cache import Stored
+from shardfit.storage.place import Arrays, Place, nest, unnest
 from shardfit.tables.columns import TARGET, WEIGHT
 from shardfit.tables.frames import each_partition
+from shardfit.tables.hashing import scramble
 from shardfit.tables.ingest import ROW
 from shardfit_cluster import Cluster
 

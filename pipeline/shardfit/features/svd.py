@@ -10,7 +10,7 @@ from shardfit.features.feature import RefinedFeature, Rows, View
 from shardfit.features.hashed import NgramRange, Words
 from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.settings import OneOrMore, Role
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 _SPARE_DIRECTIONS = 10  # without them, the last components would converge slowly
 

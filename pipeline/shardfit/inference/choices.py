@@ -12,7 +12,7 @@ from shardfit.inference.suspects import find_keys, find_leaks
 from shardfit.inference.target import TargetChoice, choose_target
 from shardfit.inference.validation import choose_validation
 from shardfit.prepare.photo_store import open_photos
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import FOLD, ID, ROW, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.header import Header
 from shardfit.tables.sampling import Sample

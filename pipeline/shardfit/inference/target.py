@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from shardfit.errors import InputError, suggest
 from shardfit.metrics import METRICS, Numbers, Task
-from shardfit.prepare.conditions import Condition
 from shardfit.prepare.target import MOST_CLASSES
+from shardfit.tables.conditions import Condition
 from shardfit.tables.spelling import NUMBERS, read_sample
 from shardfit.tables.values import as_array, as_category
 

@@ -16,7 +16,7 @@ from shardfit.metrics import Task
 from shardfit.models.linear import Linear, store_linear
 from shardfit.models.model import Problem, Training
 from shardfit.models.passes import Blocks, Passes, fit_in_lanes
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 MOST_COLUMNS = 3_000
 _LANE_BYTES = 8 * 10**6  # problems with larger matrices than this share passes with fewer others

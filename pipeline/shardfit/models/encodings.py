@@ -21,7 +21,7 @@ from shardfit.models.model import Fitted, Model, Problem, Training
 from shardfit.models.passes import Blocks, Passes, fit_in_lanes
 from shardfit.models.products import add_transposed, aligned_zeros
 from shardfit.prepare.target import Target
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 
 _FILE = "statistics.arrow"
 

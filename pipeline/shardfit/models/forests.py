@@ -13,7 +13,7 @@ from shardfit.models.model import Fitted, Model, Problem, Training
 from shardfit.models.tree_arrays import sum_leaves
 from shardfit.models.trees import Share
 from shardfit.prepare.target import Target
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 
 FILE = "trees.arrow"
 

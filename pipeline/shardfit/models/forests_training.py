@@ -16,7 +16,7 @@ from shardfit.models.forests import FILE, AdaBoost, Bagging, Forest, GradientBoo
 from shardfit.models.losses import one_hot
 from shardfit.models.model import Problem, Training
 from shardfit.models.tree_arrays import Tree, pack
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 _DENSE_SHARE = 0.05  # from this share of entries on, the splitter for dense rows is the faster
 _MOST_DENSE_BYTES = 100 * 10**6

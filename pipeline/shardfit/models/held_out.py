@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from shardfit.metrics import Metric, Numbers
 from shardfit.prepare.target import Target
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 _PREDICTION = "prediction"
 

@@ -11,7 +11,7 @@ from shardfit.models.losses import softmax
 from shardfit.models.model import Fitted, Model, refuse_if_diverged
 from shardfit.models.products import multiply
 from shardfit.prepare.target import Target
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 
 CURE_FOR_DIVERGING = "Lower its rate or the scales of its inputs."
 _FILE = "weights.arrow"

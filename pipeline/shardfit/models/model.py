@@ -19,7 +19,7 @@ from shardfit.models.roots import Root
 from shardfit.models.selection import SELECTED, Narrowing, Selection
 from shardfit.prepare.target import NumberTarget, Target
 from shardfit.settings import Settings
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 from shardfit_cluster import Progress
 
 if TYPE_CHECKING:

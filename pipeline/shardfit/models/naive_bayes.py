@@ -15,7 +15,7 @@ from shardfit.models.losses import one_hot
 from shardfit.models.model import Problem, Training
 from shardfit.models.passes import Blocks, Passes, fit_in_lanes
 from shardfit.models.products import add_transposed, aligned_zeros
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 _ABSENT_CLASS_ROWS = 1e-3
 

@@ -16,7 +16,7 @@ from shardfit.models.net_layers import Layers
 from shardfit.models.net_member import Member, Pace, predict_stored
 from shardfit.prepare.target import Target
 from shardfit.settings import OneOrMore
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit_cluster import report_done, report_loss, stop_if_cancelled
 
 _STEPS_PER_EPOCH = 500

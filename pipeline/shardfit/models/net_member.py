@@ -10,7 +10,7 @@ from shardfit.jit import Floats, Matrix
 from shardfit.models.losses import softmax
 from shardfit.models.net_layers import Layers, adam_step
 from shardfit.models.products import aligned_zeros, descend, gather
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 # Adagrad's history starts above zero, so that a rare column's first steps are not its largest.
 _FIRST_HISTORY = 3e-3

@@ -16,7 +16,7 @@ from shardfit.models.losses import Array, Loss
 from shardfit.models.model import Inputs
 from shardfit.models.passes import Blocks, Passes
 from shardfit.models.products import add_transposed, aligned_zeros, multiply
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 _MOST_NEWTON_STEPS = 50
 _ROUGH = 0.05  # a Newton step is good enough when one more pass adds this share to its gain

@@ -15,7 +15,7 @@ import numpy as np
 from shardfit.features.blocks import Block, Views
 from shardfit.jit import Floats, Matrix
 from shardfit.models.model import Problem, Training
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 from shardfit_cluster import report_loss, stop_if_cancelled
 
 _MOST_LANES = 8

@@ -14,7 +14,7 @@ from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Model, Problem, Training
 from shardfit.prepare.moments import Moments
 from shardfit.prepare.target import NumberTarget, Target
-from shardfit.storage import Place, unnest
+from shardfit.storage.place import Place, unnest
 
 _FILE = "units.json"
 

@@ -15,7 +15,7 @@ from shardfit.features.blocks import Block, Loaded, Views
 from shardfit.features.sparse import Sparse
 from shardfit.jit import Floats, Indices, Offsets, kernel, span
 from shardfit.settings import Settings
-from shardfit.storage import Arrays, Place, nest, unnest
+from shardfit.storage.place import Arrays, Place, nest, unnest
 
 SELECTED = "selected.arrow"
 

@@ -25,7 +25,7 @@ from shardfit.models.linear import read_linear
 from shardfit.models.model import Model, Problem, Training
 from shardfit.models.selection import SELECTED, NarrowedBlock, Narrowing, Selection
 from shardfit.prepare.stage import Prepared
-from shardfit.storage import Arrays, Place
+from shardfit.storage.place import Arrays, Place
 
 _BLOCKS_PER_TASK = 4
 

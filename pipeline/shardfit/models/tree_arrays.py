@@ -8,7 +8,7 @@ import numpy as np
 
 from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.jit import Floats, Indices, Matrix, Offsets, OutFloats, OutMatrix, kernel, span
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 
 
 class Tree(NamedTuple):

@@ -11,7 +11,7 @@ from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Model, Problem, Training
 from shardfit.prepare.target import Target
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 FILE = "booster.ubj"
 DENSE_WIDTH = 256

@@ -21,7 +21,7 @@ from shardfit.features.blocks import Block
 from shardfit.models.model import WORKER_BYTES, Problem, Training
 from shardfit.models.trees import FILE, Trees
 from shardfit.models.xgboost_sockets import confine_to_loopback
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit_cluster import report_loss, stop_if_cancelled
 
 _USABLE_SHARE = 0.6  # Dask spills a worker's results to disk past this share of its limit

@@ -13,16 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardfit.prepare.folds import GAP, Scheme
-from shardfit.prepare.hashing import scramble
 from shardfit.prepare.learning import Pass, Summaries
+from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
 from shardfit.prepare.relational.shuffle import send
 from shardfit.prepare.screening import Screened, screen
 from shardfit.prepare.step import Context, clean
 from shardfit.prepare.target import ClassTarget, NumberTarget, Target
-from shardfit.recipe import Recipe
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import FOLD, ID, TARGET, WEIGHT
+from shardfit.tables.hashing import scramble
 from shardfit.tables.ingest import ROW
 from shardfit.tables.values import BLANK, as_category
 
@@ -36,7 +36,7 @@ class Dealt(NamedTuple):
 
 @dataclass(frozen=True)
 class Dealer:
-    recipe: Recipe
+    recipe: Preparation
     scheme: Scheme
     blocks_by_fold: np.ndarray
     context: Context

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from shardfit.errors import InputError
-from shardfit.prepare.hashing import combine, hash_categories
 from shardfit.settings import Role, Settings
+from shardfit.tables.hashing import combine, hash_categories
 from shardfit.tables.values import TEXT, as_category
 
 GAP = -1

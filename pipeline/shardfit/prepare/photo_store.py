@@ -11,7 +11,7 @@ from functools import partial
 import xxhash
 
 from shardfit.errors import InputError
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 EXTENSIONS = ".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"
 _MOST_BYTES = 64 * 2**20  # a longer file is cut short, and so counts as broken

@@ -17,8 +17,8 @@ from shardfit.prepare.photo_net import PhotoNet, load_net
 from shardfit.prepare.photo_store import Read, open_photos, stamp
 from shardfit.prepare.step import Apply, Context, Step, with_columns
 from shardfit.settings import OneOrMore, Role
-from shardfit.storage import Place
-from shardfit.tables.stores import PublicAddress
+from shardfit.storage.place import Place
+from shardfit.storage.stores import PublicAddress
 from shardfit.tables.values import as_text
 
 MISSING, BROKEN = "photos were missing", "photos were broken"

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardfit.errors import InputError
+from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.step import with_columns
-from shardfit.recipe import Recipe
 from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.ingest import ROW, Ingested, Source
 from shardfit.tables.values import BLANK, TEXT, as_category
@@ -31,7 +31,7 @@ class Screened:
             self.first_unusable or later.first_unusable,
         )
 
-    def check(self, recipe: Recipe, source: Source, ingested: Ingested) -> None:
+    def check(self, recipe: Preparation, source: Source, ingested: Ingested) -> None:
         """Refuse a table of which too much is unusable, or nothing is left."""
         rows = self.kept + self.unusable + len(ingested.malformed)
         most = recipe.read.max_unusable
@@ -58,7 +58,7 @@ class Screened:
             raise InputError(f"{source.name} has no rows.")
 
 
-def screen(table: pa.Table, recipe: Recipe) -> tuple[pa.Table, pa.Table, Screened]:
+def screen(table: pa.Table, recipe: Preparation) -> tuple[pa.Table, pa.Table, Screened]:
     """The rows to keep, those that are unusable with the reasons, and the counts.
 
     Kept rows have WEIGHT, and their class as TARGET where the job is to classify.

@@ -10,21 +10,21 @@ import dask.dataframe as dd
 import numpy as np
 import pyarrow as pa
 
-from shardfit.cache import Stored
 from shardfit.errors import InputError
 from shardfit.prepare.dealing import Dealer
 from shardfit.prepare.folds import FEWEST_FOLDS, MOST_FOLDS, REFIT, Scheme
-from shardfit.prepare.hashing import scramble
 from shardfit.prepare.learning import Pass, Summaries, learn
+from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.relational.building import Builder
 from shardfit.prepare.relational.keys import Groups
 from shardfit.prepare.relational.shuffle import Partitions, receive, sent_schema
 from shardfit.prepare.screening import Screened, screen
 from shardfit.prepare.step import Context
 from shardfit.prepare.target import ClassTarget, Target
-from shardfit.recipe import Recipe
-from shardfit.storage import Place
+from shardfit.storage.cache import Stored
+from shardfit.storage.place import Place
 from shardfit.tables.frames import each_partition, frame_of
+from shardfit.tables.hashing import scramble
 from shardfit.tables.ingest import ROW, Ingested, Source
 from shardfit.tables.values import as_array, as_category
 from shardfit_cluster import Cluster
@@ -70,7 +70,7 @@ class Prepared:
 
 
 def prepare(
-    recipe: Recipe,
+    recipe: Preparation,
     source: Source,
     ingested: Stored[Ingested],
     cluster: Cluster,
@@ -138,7 +138,7 @@ def _count_groups(table: pa.Table, partition: int, *, key: tuple[str, ...]) -> i
 
 
 def _choose_scheme(
-    recipe: Recipe, frame: dd.DataFrame, rows: int, entities: int, cluster: Cluster
+    recipe: Preparation, frame: dd.DataFrame, rows: int, entities: int, cluster: Cluster
 ) -> Scheme:
     sample = None
     if recipe.validation.time or recipe.validation.column:
@@ -147,7 +147,7 @@ def _choose_scheme(
     return recipe.splitting.scheme(entities, sample)
 
 
-def _survey(table: pa.Table, partition: int, *, recipe: Recipe, share: float) -> pa.Array:
+def _survey(table: pa.Table, partition: int, *, recipe: Preparation, share: float) -> pa.Array:
     """The values of the column that names folds, or a sample of the column of times."""
     table = screen(table, recipe)[0]
     if recipe.validation.column:
@@ -156,7 +156,7 @@ def _survey(table: pa.Table, partition: int, *, recipe: Recipe, share: float) ->
     return as_array(table[recipe.validation.time]).filter(sampled)
 
 
-def _check_learnable(prepared: Prepared, recipe: Recipe, source: Source) -> None:
+def _check_learnable(prepared: Prepared, recipe: Preparation, source: Source) -> None:
     rows = prepared.rows
     if rows < _FEWEST_ROWS:
         raise InputError(

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeAlias
 import pyarrow as pa
 
 from shardfit.settings import Role, Settings
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 Column: TypeAlias = "pa.Array | pa.ChunkedArray"
 Columns: TypeAlias = Mapping[str, Column]

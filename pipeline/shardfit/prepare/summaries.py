@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.jit import Packed
 from shardfit.metrics import Numbers
-from shardfit.prepare.hashing import combine, hash_categories, scramble
+from shardfit.tables.hashing import combine, hash_categories, scramble
 from shardfit.tables.ingest import ROW
 
 MOST_KEYS = 10_000_000

@@ -1,1 +1,1 @@
-"""Telling people what a run found."""
+"""A run's report, and what HTML pages are made of."""

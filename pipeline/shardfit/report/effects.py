@@ -24,8 +24,8 @@ from shardfit.report.naming import Sighting, name_columns
 from shardfit.report.page import Cell, Panel, Section, bars, by_column
 from shardfit.report.sample import joined, sample
 from shardfit.report.wording import number, short, value_name
-from shardfit.storage import Place, unnest
-from shardfit.training import Fit
+from shardfit.storage.place import Place, unnest
+from shardfit.training.trainer import Fit
 
 _ROWS = 10_000
 _FEWEST_ROWS = 5

@@ -11,7 +11,7 @@ from shardfit.features.hashed import Categories
 from shardfit.metrics import METRICS, Numbers, probability_of_truth
 from shardfit.models.held_out import HeldOut
 from shardfit.prepare.target import ClassTarget, NumberTarget
-from shardfit.recipe import Recipe
+from shardfit.recipes.recipe import Recipe
 from shardfit.report import charts
 from shardfit.report.charts import Axis, Chart
 from shardfit.report.page import Cell, Panel, Table, bars, by_column

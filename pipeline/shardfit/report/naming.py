@@ -18,7 +18,7 @@ from shardfit.features.feature import Feature, Rows
 from shardfit.features.hashed import Categories, Characters, Words
 from shardfit.features.numbers import Numbers
 from shardfit.report.wording import short, value_name
-from shardfit.storage import Arrays
+from shardfit.storage.place import Arrays
 from shardfit.tables.values import TEXT, as_array, as_category, as_text
 
 _MOST_LETTERS = 4_000

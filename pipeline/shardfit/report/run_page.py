@@ -8,7 +8,6 @@ from operator import call
 import numpy as np
 import pyarrow as pa
 
-from shardfit.cache import Stored
 from shardfit.ensemble.pipeline import Design
 from shardfit.metrics import probability_of_truth
 from shardfit.prepare.stage import Prepared
@@ -21,8 +20,9 @@ from shardfit.report.sample import joined, sample
 from shardfit.report.tuning_curves import tuning_section
 from shardfit.report.wording import metric_name, score, short
 from shardfit.run_folder import PREDICTIONS, RECIPE, REPORT, Manifest, Results
-from shardfit.storage import Place
-from shardfit.training import Stages, Trainer
+from shardfit.storage.cache import Stored
+from shardfit.storage.place import Place
+from shardfit.training.trainer import Stages, Trainer
 
 _ROWS = 50_000
 _ROWS_CORRELATED = 10_000

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardfit.cache import Stored
 from shardfit.models.held_out import HeldOut
 from shardfit.prepare.relational.shuffle import receive
 from shardfit.prepare.stage import Prepared
 from shardfit.prepare.target import Target
-from shardfit.recipe import BLEND
-from shardfit.storage import Place
+from shardfit.settings import BLEND
+from shardfit.storage.cache import Stored
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import ROW
 
 _MOST_PROBABILITIES = 2_000_000

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from shardfit.metrics import METRICS
+from shardfit.recipes.tuning import Trial, Tuned
 from shardfit.report.charts import BLUE, GREY, ORANGE, Axis, Chart
 from shardfit.report.page import Panel, Section
 from shardfit.report.wording import metric_name, score, short
-from shardfit.tuning.settings import Trial, Tuned
 
 
 def tuning_section(tuned: Tuned) -> Section:

@@ -1,1 +1,1 @@
-"""Judging a finished run on new rows: its score, its errors by segment, and its inputs."""
+"""Judging a finished run on new rows: its score, and its errors by segment."""

@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from shardfit.batch import Batch
 from shardfit.ensemble.pipeline import Design, Pipeline
 from shardfit.errors import InputError
 from shardfit.metrics import METRICS
-from shardfit.prepare.hashing import scramble
+from shardfit.predicting.batch import Batch
 from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
 from shardfit.prepare.relational.keys import hash_keys
 from shardfit.prepare.screening import Screened, screen
-from shardfit.recipe import Recipe
+from shardfit.recipes.recipe import Recipe
 from shardfit.run_folder import MODEL, TRAINED_ROWS
 from shardfit.scoring import seen
 from shardfit.scoring.evaluation import LOTS, Evaluation, Judge, Tally
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import TARGET, WEIGHT, Columns
+from shardfit.tables.hashing import scramble
 from shardfit.tables.ingest import ROW
 from shardfit.tables.values import as_category
 

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardfit.jit import Packed
-from shardfit.prepare.hashing import hash_strings, scramble
 from shardfit.run_folder import TRAINED_ROWS
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns
+from shardfit.tables.hashing import hash_strings, scramble
 
 _DISTINCT = 0.98
 _BYTES_HASHED = 48  # with its length and the other cells, the start of a text tells rows apart

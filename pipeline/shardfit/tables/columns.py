@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator
 
-from shardfit.prepare.conditions import Conditions
 from shardfit.settings import Settings
+from shardfit.tables.conditions import Conditions
 from shardfit.tables.values import as_text
 
 ROW = "_row"

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardfit.errors import InputError
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.columns import ROW, Columns, ReadSettings
 from shardfit.tables.reading import TableReader, absent_columns, line_of, open_table
 from shardfit.tables.selection import Selection

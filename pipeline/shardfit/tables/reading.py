@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from shardfit.prepare.conditions import Condition
 from shardfit.tables.columns import Columns, ReadSettings
+from shardfit.tables.conditions import Condition
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.formats.content import identify
 from shardfit.tables.formats.raw import BadRow, Batch, RawTable, Reject

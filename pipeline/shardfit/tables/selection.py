@@ -9,10 +9,10 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from shardfit.prepare.conditions import Condition
-from shardfit.prepare.hashing import hash_strings, scramble
 from shardfit.settings import Role
+from shardfit.tables.conditions import Condition
 from shardfit.tables.dates import moments_as_days
+from shardfit.tables.hashing import hash_strings, scramble
 from shardfit.tables.header import name_key
 from shardfit.tables.sources import SourceFile
 from shardfit.tables.spelling import DATES, NUMBERS, read_sample

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 import xxhash
 
 from shardfit.errors import InputError
+from shardfit.storage.stores import is_local, open_store, public_name, store_checksum, store_errors
 from shardfit.tables.limits import MEGABYTE
-from shardfit.tables.stores import is_local, open_store, public_name, store_checksum, store_errors
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx"}
 _POSSIBLE_SUFFIXES = {"", ".txt", ".tab", ".psv", ".dat", ".json"}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow.parquet as pq
 
 from shardfit.errors import InputError
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import Listing
 from shardfit.tables.memory import as_arrow
 from shardfit.tables.sources import SourceFile

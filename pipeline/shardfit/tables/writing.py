@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardfit.errors import InputError
-from shardfit.tables.stores import is_local, open_store, public_name, store_errors
+from shardfit.storage.stores import is_local, open_store, public_name, store_errors
 from shardfit.tables.values import BLANK, TEXT, as_text, contains, text_bytes
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".parquet": None}

@@ -5,20 +5,20 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shardfit.api import Location
-from shardfit.cache import open_cache
 from shardfit.errors import InputError
-from shardfit.job import training_source
 from shardfit.models.model import Model
-from shardfit.recipe import Recipe
-from shardfit.resources import explaining_storage_faults, memory_per_worker, packages
-from shardfit.storage import Place
+from shardfit.recipes.needs import memory_per_worker, packages
+from shardfit.recipes.recipe import Recipe
+from shardfit.recipes.tuning import Range, Trial, Tuned, with_choice
+from shardfit.storage import Location
+from shardfit.storage.cache import open_cache
+from shardfit.storage.disk import explaining_storage_faults
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import Listing
-from shardfit.training import Stages, Trainer
-from shardfit.tuning.first_fold import folded_by
+from shardfit.training.first_fold import folded_by
+from shardfit.training.trainer import Stages, Trainer, training_source
 from shardfit.tuning.ranges import ranges_of
 from shardfit.tuning.search import Search
-from shardfit.tuning.settings import Range, Trial, Tuned, with_choice
 from shardfit.tuning.trials import Bench, Round, without_first_fold
 from shardfit.tuning.writing import with_winners
 from shardfit_cluster import ClusterOptions, Needs, Progress, connect

@@ -1,8 +1,8 @@
 """What to search for each model: the recipe's ranges, else those of its kind."""
 
 from shardfit.errors import InputError
-from shardfit.recipe import Recipe
-from shardfit.tuning.settings import Range
+from shardfit.recipes.recipe import Recipe
+from shardfit.recipes.tuning import Range
 
 
 def _log(low: float, high: float, points: int = 4) -> Range:

@@ -17,8 +17,8 @@ from shardfit.errors import InputError
 from shardfit.metrics import METRICS
 from shardfit.models.model import Model
 from shardfit.models.penalised import Penalised
-from shardfit.recipe import Recipe
-from shardfit.tuning.settings import (
+from shardfit.recipes.recipe import Recipe
+from shardfit.recipes.tuning import (
     Choice,
     Range,
     Trial,

@@ -9,7 +9,6 @@ from time import perf_counter
 
 import numpy as np
 
-from shardfit.cache import Stored, key_of
 from shardfit.errors import InputError
 from shardfit.features.blocks import Block
 from shardfit.features.stage import Featurized
@@ -20,8 +19,9 @@ from shardfit.models.penalised import Penalised
 from shardfit.models.stage import ModelStage, Trained
 from shardfit.prepare.folds import FEWEST_FOLDS, Scheme
 from shardfit.prepare.stage import Prepared
-from shardfit.storage import Place
-from shardfit.training import Trainer
+from shardfit.storage.cache import Stored, key_of
+from shardfit.storage.place import Place
+from shardfit.training.trainer import Trainer
 
 _SMALL_TABLE = 50_000
 _PREVIEW_SHARE = 0.25

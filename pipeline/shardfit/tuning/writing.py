@@ -6,10 +6,10 @@ from typing import Any
 import tomli_w
 import tomlkit
 
-from shardfit.api import Location
-from shardfit.recipe import Recipe
-from shardfit.storage import Place
-from shardfit.tuning.settings import Tuned, changes
+from shardfit.recipes.recipe import Recipe
+from shardfit.recipes.tuning import Tuned, changes
+from shardfit.storage import Location
+from shardfit.storage.place import Place
 
 
 def as_written(recipe: Location | Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import shardfit
-from shardfit.provenance import git_state
+from shardfit.training.provenance import git_state
 
 
 def git(*arguments):

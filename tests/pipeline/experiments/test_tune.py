@@ -14,12 +14,12 @@ import shardfit
 from shardfit import InputError, blend, tune
 from shardfit.models import penalised
 from shardfit.models.registry import AnyModel
-from shardfit.recipe_file import read_recipe
+from shardfit.recipes.file import read_recipe
+from shardfit.recipes.tuning import Range, Tune
+from shardfit.training.first_fold import ON_FIRST_FOLD, OTHER_SPLIT
 from shardfit.tuning import trials
-from shardfit.tuning.first_fold import ON_FIRST_FOLD, OTHER_SPLIT
 from shardfit.tuning.ranges import DEFAULT_RANGES
 from shardfit.tuning.search import Search
-from shardfit.tuning.settings import Range, Tune
 from shardfit.tuning.trials import Outcome, Round
 
 ALPHAS = {"search": "grid", "ranges": {"ridge": {"alpha": [0.001, 2.0, 30.0]}}}

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 import shardfit
-from shardfit.cache import open_cache
-from shardfit.resources import make_room
-from shardfit.storage import Place
+from shardfit.storage.cache import open_cache
+from shardfit.storage.disk import make_room
+from shardfit.storage.place import Place
 from shardfit_cluster import Progress
 from tests.pipeline.failures.processes import before_stage
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shardfit.prepare.folds import Validation
-from shardfit.prepare.hashing import hash_strings, scramble
+from shardfit.tables.hashing import hash_strings, scramble
 
 IDS = pa.chunked_array([np.arange(50_000)])
 

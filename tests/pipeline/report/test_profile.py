@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import shardfit
-from shardfit.report import survey
+from shardfit.profiling import survey
 from shardfit.report.page import Panel, Section, Table, render
 
 

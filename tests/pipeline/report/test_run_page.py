@@ -4,12 +4,12 @@ from shutil import copytree
 import numpy as np
 import pytest
 
+from shardfit.recipes.tuning import Trial, Tuned
 from shardfit.report import scores
 from shardfit.report.page import render
 from shardfit.report.run_page import write_report
 from shardfit.run_folder import REPORT, ClassResults
-from shardfit.storage import Place
-from shardfit.tuning.settings import Trial, Tuned
+from shardfit.storage.place import Place
 
 
 @pytest.fixture

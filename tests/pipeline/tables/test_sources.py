@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardfit.errors import InputError
+from shardfit.storage.stores import public_name
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.reading import absent_columns, open_table
 from shardfit.tables.sources import find_files, fingerprint
-from shardfit.tables.stores import public_name
 
 
 def fill(folder, files):

@@ -2,8 +2,8 @@ from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
+import shardfit
 from shardfit.cli.options import Cache, Json, NewRun, on_a_cluster
-from shardfit.experiments import api
 from shardfit.launch import Where
 
 
@@ -17,7 +17,7 @@ def blend(
     **where: Unpack[Where],
 ) -> None:
     """Combine finished runs into a new one, without training again."""
-    run = api.blend(runs, out=out, mean=mean, cache=cache, **where)
-    from shardfit.report.summary import print_summary
+    run = shardfit.blend(runs, out=out, mean=mean, cache=cache, **where)
+    from shardfit.cli.summaries.training import print_summary
 
     print_summary(run, as_json)

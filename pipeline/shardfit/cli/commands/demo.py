@@ -13,8 +13,8 @@ def demo(
     **where: Unpack[Where],
 ) -> None:
     """Price synthetic listings, to see the whole job without any data."""
-    from shardfit.demo import run_demo
-    from shardfit.report.summary import print_summary
+    from shardfit.api.demo import run_demo
+    from shardfit.cli.summaries.training import print_summary
 
     print_summary(run_demo(rows, out, **where))
     print("These listings are synthetic: their scores say nothing about real data.")

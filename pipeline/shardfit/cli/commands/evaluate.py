@@ -4,7 +4,7 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from shardfit import api
+import shardfit
 from shardfit.cli.options import Cache, Data, Json, RunFolder, Strict, on_a_cluster
 from shardfit.launch import Where
 
@@ -25,11 +25,13 @@ def evaluate(
     **where: Unpack[Where],
 ) -> None:
     """Score a run on a table that has the target."""
-    other = None if against is None else api.load(against)
-    result = api.load(run).evaluate(data, against=other, by=by, strict=strict, cache=cache, **where)
+    other = None if against is None else shardfit.load(against)
+    result = shardfit.load(run).evaluate(
+        data, against=other, by=by, strict=strict, cache=cache, **where
+    )
     if as_json:
         print(json.dumps(asdict(result)))
     else:
-        from shardfit.scoring.display import print_evaluation
+        from shardfit.cli.summaries.evaluation import print_evaluation
 
         print_evaluation(result, by)

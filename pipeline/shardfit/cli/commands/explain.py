@@ -2,7 +2,7 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from shardfit import api
+import shardfit
 from shardfit.cli.options import Cache, Data, RunFolder, TableOut, on_a_cluster
 from shardfit.launch import Where
 from shardfit_cluster.errors import without_credentials
@@ -18,7 +18,7 @@ def explain(
     **where: Unpack[Where],
 ) -> None:
     """Write the words and fields that moved each row's prediction most."""
-    single = api.load(run).write_explanations(data, out, top=top, cache=cache, **where)
+    single = shardfit.load(run).write_explanations(data, out, top=top, cache=cache, **where)
     if single:
         print(single)
     print(f"Wrote the explanations to {without_credentials(out)}")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from shardfit import api
+import shardfit
 from shardfit.cli.options import Data
 
 Ignore = Annotated[
@@ -32,7 +32,7 @@ def init(
     where: Conditions = None,
 ) -> None:
     """Work out a recipe from a table, with comments, for you to edit."""
-    recipe = api.init(
+    recipe = shardfit.init(
         data,
         target=target,
         out=out,

@@ -2,7 +2,7 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from shardfit import api
+import shardfit
 from shardfit.cli.options import Cache, Data, RunFolder, Strict, TableOut, on_a_cluster
 from shardfit.launch import Where
 from shardfit_cluster.errors import without_credentials
@@ -22,7 +22,7 @@ def predict(
     **where: Unpack[Where],
 ) -> None:
     """Write a prediction for each row of a table."""
-    rows = api.load(run).write_predictions(
+    rows = shardfit.load(run).write_predictions(
         data, out, interval=interval, strict=strict, cache=cache, **where
     )
     print(f"Wrote {rows:,} predictions to {without_credentials(out)}")

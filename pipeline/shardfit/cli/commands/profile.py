@@ -2,9 +2,9 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
+import shardfit
 from shardfit.cli.options import Cache, Data, on_a_cluster
 from shardfit.launch import Where
-from shardfit.report import profiling
 from shardfit_cluster.errors import without_credentials
 
 
@@ -20,5 +20,5 @@ def profile(
     **where: Unpack[Where],
 ) -> None:
     """Describe a table's columns, and how each relates to the target, in one HTML page."""
-    profiling.profile(data, target=target, out=out, recipe=recipe, cache=cache, **where)
+    shardfit.profile(data, target=target, out=out, recipe=recipe, cache=cache, **where)
     print(f"Wrote {without_credentials(out)}")

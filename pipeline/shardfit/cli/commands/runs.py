@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import shardfit
 from shardfit.cli.options import Json
-from shardfit.experiments import api
 
 
 def runs(
@@ -16,17 +16,17 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List finished runs, or show how two differ."""
-    from shardfit.experiments.summary import print_differences, print_runs
-    from shardfit.storage import Place
+    from shardfit.cli.summaries.runs import print_differences, print_runs
+    from shardfit.storage.place import Place
 
     if against is None:
-        listed = api.runs(folder)
+        listed = shardfit.runs(folder)
         if as_json:
             print(json.dumps({"runs": list(map(asdict, listed))}))
         else:
             print_runs(listed, str(Place.at(folder)))
         return
-    found = api.compare_runs(folder, against)
+    found = shardfit.compare_runs(folder, against)
     if as_json:
         print(json.dumps({"differences": found}))
     else:

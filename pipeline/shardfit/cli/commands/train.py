@@ -2,10 +2,11 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from shardfit import api
+import shardfit
 from shardfit.cli.commands.init import Conditions, Ignore, Use
 from shardfit.cli.options import Cache, Data, Json, NewRun, Preset, on_a_cluster
 from shardfit.launch import Where
+from shardfit.storage import CACHE_LIMIT
 
 
 @on_a_cluster
@@ -37,12 +38,12 @@ def train(
     cache: Cache = None,
     cache_limit: Annotated[
         str, Option(metavar="SIZE", help="What the cache may keep after the job.")
-    ] = api.CACHE_LIMIT,
+    ] = CACHE_LIMIT,
     as_json: Json = False,
     **cluster: Unpack[Where],
 ) -> None:
     """Train models, with a recipe or just a target, blend them and store the run."""
-    run = api.train(
+    run = shardfit.train(
         data,
         recipe=recipe,
         target=target,
@@ -61,6 +62,6 @@ def train(
         cache_limit=cache_limit,
         **cluster,
     )
-    from shardfit.report.summary import print_summary
+    from shardfit.cli.summaries.training import print_summary
 
     print_summary(run, as_json)

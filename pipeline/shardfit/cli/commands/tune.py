@@ -2,9 +2,9 @@ from typing import Annotated, Literal, Unpack
 
 from typer import Option
 
+import shardfit
 from shardfit.cli.options import Cache, Data, Json, Preset, on_a_cluster
 from shardfit.launch import Where
-from shardfit.tuning import api
 
 
 @on_a_cluster
@@ -25,7 +25,7 @@ def tune(
     **where: Unpack[Where],
 ) -> None:
     """Search for the models' best settings, and write them into a copy of the recipe."""
-    tuned = api.tune(
+    tuned = shardfit.tune(
         data,
         recipe=recipe,
         out=out,
@@ -36,7 +36,7 @@ def tune(
         cache=cache,
         **where,
     )
-    from shardfit.storage import Place
-    from shardfit.tuning.summary import print_tuned
+    from shardfit.cli.summaries.tuning import print_tuned
+    from shardfit.storage.place import Place
 
     print_tuned(tuned, str(Place.at(out)), as_json)

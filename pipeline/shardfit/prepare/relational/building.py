@@ -14,7 +14,7 @@ from shardfit.prepare.relational.look_up import part_file, write_part
 from shardfit.prepare.relational.shuffle import Partitions
 from shardfit.prepare.relational.side_table import Plan
 from shardfit.prepare.step import Context, clean
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import Source, ingest
 from shardfit.tables.sources import find_files, fingerprint
 

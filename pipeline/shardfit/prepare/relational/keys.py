@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardfit.jit import Packed
-from shardfit.prepare.hashing import combine, hash_strings, scramble
+from shardfit.tables.hashing import combine, hash_strings, scramble
 from shardfit.tables.values import as_category
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.jit import Packed
 from shardfit.prepare.relational.keys import hash_keys
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 
 _HASH = "_key_hash"
 

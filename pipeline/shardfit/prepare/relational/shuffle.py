@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from shardfit.prepare.relational.keys import hash_keys
 from shardfit.prepare.relational.look_up import part_of
-from shardfit.storage import Place
+from shardfit.storage.place import Place
 from shardfit.tables.ingest import Ingested, read_partition
 from shardfit.tables.values import as_array
 

@@ -12,10 +12,10 @@ from shardfit.prepare.registry import AnyStep
 from shardfit.prepare.relational.join import JoinTable
 from shardfit.prepare.step import Step
 from shardfit.settings import OneOrMore, Settings
-from shardfit.storage import Place
+from shardfit.storage.place import Place
+from shardfit.storage.stores import PublicAddress
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.ingest import Source
-from shardfit.tables.stores import PublicAddress
 
 
 class SideTable(Settings):

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 from shardfit.errors import InputError
+from shardfit.storage.stores import public_name
 from shardfit.tables.limits import BATCH_BYTES, FREE_EXPANSION_BYTES, check_expansion
 from shardfit.tables.sources import SourceFile, is_hidden
-from shardfit.tables.stores import public_name
 
 # zipfile raises RuntimeError for a password and for a method that it lacks.
 UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)

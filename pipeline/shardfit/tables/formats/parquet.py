@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
-from shardfit.prepare.conditions import Condition
+from shardfit.tables.conditions import Condition
 from shardfit.tables.formats.content import damage_errors
 from shardfit.tables.formats.raw import Batch, RawTable, Reject
 from shardfit.tables.limits import BATCH_BYTES, MEGABYTE, check_expansion

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from shardfit.prepare.conditions import Condition
+from shardfit.tables.conditions import Condition
 from shardfit.tables.header import Header
 from shardfit.tables.values import Cells
 

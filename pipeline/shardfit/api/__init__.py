@@ -1,0 +1,1 @@
+"""The Python API. Importing it is quick: the pipeline loads when a function is called."""

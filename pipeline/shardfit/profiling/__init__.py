@@ -1,0 +1,1 @@
+"""The page that shows a table's columns against its target."""

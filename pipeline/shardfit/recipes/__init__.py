@@ -1,0 +1,1 @@
+"""Recipes: their keys, their files, and what running one takes."""
