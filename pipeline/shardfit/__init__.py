@@ -34,10 +34,10 @@ __all__ = [
 
 # These bring in the whole pipeline, which `--help` shouldn't wait for.
 _LAZY_MODULES = {
-    "Run": "run",
-    "ShardfitClassifier": "estimators",
-    "ShardfitRegressor": "estimators",
-    "TfidfVectorizer": "vectorizer",
+    "Run": "serving.run",
+    "ShardfitClassifier": "api.estimators",
+    "ShardfitRegressor": "api.estimators",
+    "TfidfVectorizer": "api.vectorizer",
 }
 
 
