@@ -41,7 +41,7 @@ PHOTOS_RECIPE = {
 
 def write_ads(file: Path, rows: int, seed: int = 0) -> None:
     """Demand follows the category, the price and the title's first word. Ad N's photo is N."""
-    chunks = _chunks(rows, np.random.default_rng(seed))
+    chunks = ad_chunks(rows, seed)
     first = next(chunks)
     with pyarrow.csv.CSVWriter(file, first.schema) as writer:
         writer.write_table(first)
@@ -61,8 +61,8 @@ def write_photos(file: Path, count: int) -> None:
             archive.writestr(f"train_jpg/{number}.jpg", contents[number % len(contents)])
 
 
-def _chunks(rows: int, random: np.random.Generator) -> Iterator[pa.Table]:
-    words = _words()
+def ad_chunks(rows: int, seed: int) -> Iterator[pa.Table]:
+    words, random = _words(), np.random.default_rng(seed)
     for start in range(0, rows, CHUNK_ROWS):
         yield _ads(np.arange(start, min(start + CHUNK_ROWS, rows)), rows, words, random)
 

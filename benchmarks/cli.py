@@ -4,6 +4,7 @@ import sys
 import time
 from dataclasses import asdict
 from itertools import product
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
@@ -13,10 +14,12 @@ import typer
 from typer import Argument, Option
 
 from benchmarks import datasets, report
+from benchmarks.cases.catalogue import CASES
+from benchmarks.cases.running import Bench
 from benchmarks.entries import NAMES, Entry
 from benchmarks.measurement import measure
 from benchmarks.trial import TrialError, run_trial
-from shardfit.errors import InputError
+from shardfit.errors import InputError, suggest
 
 app = typer.Typer(
     help="Time shardfit and its peers as whole processes, one after another.",
@@ -83,6 +86,44 @@ def growth(
         _race(entries, trains, valid, repeat, logs, json_file, title, report.GROWTH)
 
 
+@app.command()
+def cases(
+    names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(CASES)}.")] = None,
+    small: Annotated[bool, Option(help="Whether to run the small tables.")] = True,
+    large: Annotated[bool, Option(help="Whether to run the large tables.")] = True,
+    quarter: Annotated[bool, Option(help="Also time a quarter of each large table.")] = False,
+    json_file: Json = None,
+    logs: Logs = LOGS,
+) -> None:
+    """Time each feature beside the usual pandas and scikit-learn way, the worst gaps first."""
+    for name in set(names or ()) - CASES.keys():
+        raise InputError(f"There is no case {name!r}. {suggest(name, CASES)}")
+    results: dict[str, list[report.Figures]] = {"Small tables": [], "Large tables": []}
+    failures = []
+    with _scratch(logs) as scratch:
+        bench = Bench(Path(scratch).resolve(), _new_folder(logs))
+        for case in (CASES[name] for name in names or CASES):
+            for title, is_wanted, rows in zip(results, (small, large), case.rows, strict=False):
+                if not is_wanted:
+                    continue
+                try:
+                    results[title].append(figures := bench.compare(case, rows))
+                    if quarter and rows != case.rows[0]:
+                        fewer = bench.compare(case, rows // 4, with_usual=False)
+                        figures["growth"] = figures["wall_seconds"] / fewer["wall_seconds"]
+                    _say(report.line(figures))
+                except TrialError as error:
+                    failures.append(f"{case.name} failed on {rows:,} rows. {error}")
+                    _say(failures[-1])
+    for title, found in results.items():
+        if ranked := sorted(found, key=lambda figures: figures.get("speed", inf)):
+            rich.print(report.table(ranked, report.CASES, title))
+    if json_file:
+        report.write_json(json_file, results=results, failures=failures)
+    _say(f"Logs are in {bench.logs}")
+    raise typer.Exit(1 if failures else 0)
+
+
 @app.command("measure", context_settings={"allow_interspersed_args": False})
 def measure_command(command: list[str], json_file: Json = None) -> None:
     """Print the time and peak memory of any command, given after `--`, and exit as it did."""
@@ -119,7 +160,7 @@ def _race(
 ) -> None:
     """Run every entry on every training file and report; one failure doesn't stop the rest."""
     rows = {path: datasets.count_rows(path) for path in [*trains, valid]}
-    logs = Path(mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=logs))
+    logs = _new_folder(logs)
     trials, failures = [], []
     # Rounds are outermost, so that a machine's slow spell is spread over the entries.
     for turn, train, entry in product(range(1, repeat + 1), trains, entries):
@@ -167,6 +208,10 @@ def _options(**values: object) -> list[str]:
 def _scratch(logs: Path) -> TemporaryDirectory[str]:
     logs.mkdir(parents=True, exist_ok=True)
     return TemporaryDirectory(dir=logs)
+
+
+def _new_folder(logs: Path) -> Path:
+    return Path(mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=logs))
 
 
 def _say(message: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from shardfit.errors import InputError, suggest
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+SHARDFIT = Path(sysconfig.get_path("scripts"), "shardfit")
 SUBMISSION = Path("run", "submission.csv")
 PRESETS = ["fast", "balanced", "best"]
 # Each peer's module in benchmarks.peers, and the library that it needs.
@@ -42,7 +43,7 @@ class Entry:
             runner = [sys.executable, "-m", "benchmarks.peers"]
             return [*runner, PEERS[self.name][0], train, valid, folder / SUBMISSION]
         return [
-            *(Path(sysconfig.get_path("scripts"), "shardfit"), "train", train),
+            *(SHARDFIT, "train", train),
             *("--recipe", "conf/mercari.toml", "--preset", self.name, "--predict", valid),
             *("--out", folder / SUBMISSION.parent, "--cache", folder / "cache"),
             *self.shardfit_options,

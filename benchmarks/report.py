@@ -30,10 +30,25 @@ COLUMNS = {
     "total_bytes": ("Total\nGB", "{:.2f}", 1e9),
     "private_bytes": ("Private\nGB", "{:.2f}", 1e9),
     "largest_process_bytes": ("Largest\nGB", "{:.2f}", 1e9),
+    "usual_wall_seconds": ("Usual\ns", "{:.1f}", 1),
+    "usual_cpu_seconds": ("Usual\nCPU s", "{:.1f}", 1),
+    "speed": ("Speed", "{:.2f}x", 1),
+    "growth": ("Growth", "{:.1f}x", 1),
+    "error": ("Error", "{:.3f}", 1),
+    "usual_error": ("Usual\nerror", "{:.3f}", 1),
     **{f"speed_vs_{name}": (f"Speed vs\n{name}", "{:.2f}x", 1) for name in YARDSTICKS},
 }
 USAGE = ["wall_seconds", "cpu_seconds", "total_bytes", "private_bytes", "largest_process_bytes"]
 COMPARISON = ["rmsle", *USAGE, *(f"speed_vs_{name}" for name in YARDSTICKS)]
+CASES = [
+    "train_rows",
+    "wall_seconds",
+    "usual_wall_seconds",
+    "speed",
+    "growth",
+    "error",
+    "usual_error",
+]
 GROWTH = ["train_rows", "rmsle", "lead_over_winners", "wall_seconds", "speed_vs_winners"]
 
 
@@ -68,6 +83,16 @@ def table(rows: list[Figures], keys: list[str], title: str | None = None) -> Tab
         )
         result.add_row(row["entry"], *cells)
     return result
+
+
+def line(figures: Figures) -> str:
+    """A case's figures, to show while the others run."""
+    shown = (
+        f"{' '.join(heading.lower().split())} {style.format(figures[key] / unit)}"
+        for key, (heading, style, unit) in COLUMNS.items()
+        if key in figures
+    )
+    return f"{figures['entry']}: {', '.join(shown)}"
 
 
 def write_json(path: Path, **content: Any) -> None:

@@ -1,5 +1,6 @@
 """Run one entry once, and score the predictions that it wrote."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,14 +29,23 @@ class Trial:
 
 def run_trial(entry: Entry, train: Path, train_rows: int, valid: Path, log: Path) -> Trial:
     """Run an entry in an empty folder beside its log, and keep only the log."""
-    with TemporaryDirectory(dir=log.parent.resolve()) as folder, log.open("wb") as output:
+    with TemporaryDirectory(dir=log.parent.resolve()) as folder:
         command = entry.command(train.resolve(), valid.resolve(), Path(folder))
-        measurement = measure(command, cwd=REPOSITORY, stdout=output, stderr=output)
-        if measurement.exit_status != 0:
-            tail = log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
-            ending = f"Exit status {measurement.exit_status}. The end of {log}:"
-            raise TrialError("\n".join([ending, *tail]))
+        measurement = measure_logged(command, log, REPOSITORY)
         return Trial(entry.name, train_rows, rmsle(folder / SUBMISSION, valid), measurement)
+
+
+def measure_logged(
+    command: Sequence[str | Path], log: Path, folder: Path, env: Mapping[str, str] | None = None
+) -> Measurement:
+    """Run a command in a folder. If it fails, raise with the end of its output."""
+    with log.open("wb") as output:
+        measurement = measure(command, cwd=folder, env=env, stdout=output, stderr=output)
+    if measurement.exit_status != 0:
+        tail = log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
+        ending = f"Exit status {measurement.exit_status}. The end of {log}:"
+        raise TrialError("\n".join([ending, *tail]))
+    return measurement
 
 
 def rmsle(submission: Path, valid: Path) -> float:
