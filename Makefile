@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip compiles what it installs, but not an editable project.
 COMPILE := $(BIN)/python -m compileall -q pipeline cluster
 
-.PHONY: demo test lint
+.PHONY: demo test lint installs
 
 demo: .venv/installed
 	$(BIN)/shardfit demo
@@ -16,6 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
+
+# Needs python3.11 and python3.13 on PATH. CASES=3.11-oldest-wheel runs that one alone.
+installs: .venv/installed-dev
+	$(BIN)/python .ci/installs.py $(CASES)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
