@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from shardfit.jit import Floats, Matrix
 from shardfit.models.linear import read_linear, store_linear
-from shardfit.models.losses import one_hot, softmax
 from shardfit.models.model import Inputs, Problem, Training
 from shardfit.models.products import multiply
 
+_MOST_SCORES = 4_000_000
 _MOST_ROWS = 80_000
+_LARGEST_FACTOR = 20
 _WHOLE = "uncalibrated"
 
 
@@ -30,29 +32,49 @@ def fit_calibrated(
 
 
 def _calibrate(task: tuple[Problem, tuple[Problem, Problem]], model: Inputs, name: str) -> None:
-    from scipy.optimize import minimize
-
     problem, (trial, unseen) = task
     tried = read_linear(trial.place)
-    blocks = [block.load() for block in unseen.sample(_MOST_ROWS).blocks]
-    scores: np.ndarray = np.vstack(
-        [multiply(model.select(b.views), tried["weights"]) for b in blocks]
+    rows = min(_MOST_ROWS, _MOST_SCORES // len(tried["intercept"]))
+    blocks = [block.load() for block in unseen.sample(rows).blocks]
+    scores = np.vstack([multiply(model.select(b.views), tried["weights"]) for b in blocks])
+    factor, shifts = _factor_and_shifts(
+        scores[:rows] + tried["intercept"],
+        np.concatenate([b.target for b in blocks])[:rows].astype(int),
+        np.concatenate([b.weights for b in blocks])[:rows],
     )
-    scores = scores.astype(np.float64) + tried["intercept"]
-    truth = one_hot(np.concatenate([b.target for b in blocks]), scores.shape[1])
-    weights = np.concatenate([b.weights for b in blocks])[:, None]
-
-    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """Log loss for one factor and a shift for each class. Shifts are kept small."""
-        factor, shifts = parameters[0], parameters[1:]
-        shares = softmax(factor * scores + shifts)
-        slopes = weights * (shares - truth)
-        value = shifts @ shifts / 2 - np.vdot(weights * truth, np.log(shares + 1e-300))
-        return value, np.append(np.vdot(slopes, scores), slopes.sum(axis=0) + shifts)
-
-    bounds = [(0.0, 20.0), *[(None, None)] * scores.shape[1]]
-    factor, *shifts = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     fitted = read_linear(trial.place / _WHOLE)
     store_linear(
         name, problem.place, factor * fitted["weights"], factor * fitted["intercept"] + shifts
     )
+
+
+def _factor_and_shifts(
+    scores: Matrix, truth: np.ndarray, weights: Floats
+) -> tuple[float, np.ndarray]:
+    """Those with the least log loss, where each class has a shift. Shifts are kept small."""
+    from scipy.optimize import minimize
+
+    centres = scores.mean(axis=0)
+    scores = scores - centres
+    scores -= scores.mean(axis=1, keepdims=True)
+    counts = np.bincount(truth, weights, scores.shape[1])
+    earned = weights @ scores[np.arange(len(truth)), truth].astype(np.float64)
+    # In these units the loss curves about equally every way, which spares most of the steps.
+    units = 1 / np.sqrt(1 + np.append(weights.sum() * scores.var(), counts))
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        factor, shifts = point[0] * units[0], point[1:] * units[1:]
+        powers = scores * np.float32(factor)
+        powers += shifts.astype(np.float32)
+        tops = powers.max(axis=1, keepdims=True)
+        np.exp(np.subtract(powers, tops, out=powers), out=powers)
+        totals = powers.sum(axis=1)
+        logs = np.log(totals, dtype=np.float64) + tops[:, 0]
+        value = weights @ logs - factor * earned - counts @ shifts + shifts @ shifts / 2
+        shares = weights / totals
+        by_factor = shares @ np.vecdot(powers, scores).astype(np.float64) - earned
+        return value, units * np.append(by_factor, shares @ powers - counts + shifts)
+
+    bounds = [(0.0, _LARGEST_FACTOR / units[0]), *[(None, None)] * len(counts)]
+    found = minimize(loss, np.zeros(len(units)), jac=True, bounds=bounds, tol=1e-5).x * units
+    return float(found[0]), found[1:] - found[0] * centres

@@ -10,18 +10,15 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from shardfit.errors import InputError
-from shardfit.features.sparse import Sparse, side_by_side
 from shardfit.jit import Int, kernel
 from shardfit.metrics import Task
+from shardfit.models.gram import grams_of
 from shardfit.models.linear import Linear, store_linear
 from shardfit.models.model import Problem, Training
-from shardfit.models.passes import Blocks, Passes, fit_in_lanes
-from shardfit.storage.place import Arrays
+from shardfit.models.passes import Passes, fit_in_lanes
 
 MOST_COLUMNS = 3_000
 _LANE_BYTES = 8 * 10**6  # problems with larger matrices than this share passes with fewer others
-_DENSE_SHARE = 0.05  # from this share of entries on, BLAS beats a sparse product
-_ROWS_AT_A_TIME = 1_024
 
 Double = Annotated[float, numba.float64]
 Doubles = Annotated[np.ndarray, numba.float64[::1]]
@@ -54,35 +51,16 @@ class ElasticNet(Linear):
         return 4 * 8 * min(self.width(widths), MOST_COLUMNS) ** 2
 
     def _fit(self, passes: Passes, *, scales: np.ndarray) -> None:
-        shape = len(passes.problems), len(scales) + 2, len(scales) + 2
-        grams = passes.total(partial(self._sums, shape=shape))["grams"]
+        grams, factors = grams_of(passes, self, len(scales)), np.append(scales, [1, 1])
         l1, l2 = self.alpha * self.l1_share, self.alpha * (1 - self.l1_share)
         for problem, gram in zip(passes.problems, grams, strict=True):
-            gram /= gram[-1, -1] or 1
+            gram *= np.outer(factors, factors / (gram[-1, -1] or 1))
             means = gram[-1].copy()
             gram -= np.outer(means, means)
             weights, slopes = np.zeros(len(scales)), gram[-2, :-2].copy()
             _descend(gram, slopes, weights, l1, l2, self.tolerance, self.max_steps)
             intercept = means[-2] - means[:-2] @ weights
             store_linear(passes.name, problem.place, weights * scales, intercept)
-
-    def _sums(self, blocks: Blocks, given: Arrays, *, shape: tuple[int, int, int]) -> Arrays:
-        """For each problem, the weighted products of the columns, the target and a column of 1s."""
-        grams = np.zeros(shape)
-        for views, target, weights in blocks:
-            last = Sparse.from_dense(np.column_stack([target, np.ones_like(target)]))
-            rows = side_by_side([*self.select_scaled(views), last]).astype(np.float64)
-            rows.data *= np.repeat(np.sqrt(weights.max(axis=1), dtype="f8"), np.diff(rows.indptr))
-            if rows.nnz < _DENSE_SHARE * len(target) * shape[1]:
-                gram = (rows.T @ rows).toarray()
-            else:
-                gram = np.zeros(shape[1:])
-                for start in range(0, len(target), _ROWS_AT_A_TIME):
-                    dense = rows[start : start + _ROWS_AT_A_TIME].toarray()
-                    gram += dense.T @ dense
-            for lane in np.flatnonzero(weights.any(axis=0)):
-                grams[lane] += gram
-        return {"grams": grams}
 
 
 @kernel

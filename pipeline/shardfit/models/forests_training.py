@@ -15,11 +15,11 @@ from shardfit.features.sparse import side_by_side
 from shardfit.models.forests import FILE, AdaBoost, Bagging, Forest, GradientBoosting, Grown
 from shardfit.models.losses import one_hot
 from shardfit.models.model import Problem, Training
+from shardfit.models.products import is_dense, to_dense
 from shardfit.models.tree_arrays import Tree, pack
 from shardfit.storage.place import Arrays
 
-_DENSE_SHARE = 0.05  # from this share of entries on, the splitter for dense rows is the faster
-_MOST_DENSE_BYTES = 100 * 10**6
+_MOST_DENSE_CELLS = 25 * 10**6
 _NEVER = -100.0  # the score of a class that a fit had no row of
 
 
@@ -62,19 +62,19 @@ class Grower:
 
     def _load(self, blocks: Sequence[Block]) -> tuple[Any, np.ndarray, np.ndarray]:
         """Rows without weight are left out: they would still count towards a leaf's size."""
-        parts = []
-        for block in blocks:
-            views, target, weights = block.load()
-            kept = weights > 0
-            parts.append(
-                (side_by_side(self.model.select(views))[kept], target[kept], weights[kept])
-            )
-        matrices, targets, all_weights = zip(*parts, strict=True)
-        rows = sparse.vstack(matrices, format="csr")
-        size = rows.shape[0] * rows.shape[1]
-        if rows.nnz > _DENSE_SHARE * size and 4 * size < _MOST_DENSE_BYTES:
-            rows = rows.toarray()
-        return rows, np.concatenate(targets), np.concatenate(all_weights)
+        loaded = [block.load() for block in blocks]
+        inputs = [self.model.select(each.views) for each in loaded]
+        target = np.concatenate([each.target for each in loaded])
+        weights = np.concatenate([each.weights for each in loaded])
+        cells = len(target) * sum(view.width for view in inputs[0])
+        entries = sum(len(view.values) for views in inputs for view in views)
+        # The splitter for dense rows is the faster, and from half full on they are no larger.
+        if is_dense(inputs[0]) and cells < max(_MOST_DENSE_CELLS, 2 * entries):
+            rows = np.vstack([to_dense(views) for views in inputs])
+        else:
+            rows = sparse.vstack([side_by_side(views) for views in inputs], format="csr")
+        kept = weights > 0
+        return (rows, target, weights) if kept.all() else (rows[kept], target[kept], weights[kept])
 
     def _read_out(self, fitted: Any, classes: np.ndarray | None, any_row: Any) -> Grove:
         if isinstance(self.model, GradientBoosting):

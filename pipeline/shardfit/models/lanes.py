@@ -19,13 +19,15 @@ _INT = ir.IntType(32)
 class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width
+        # LLVM breaks any other long vector into single numbers between the turns of a loop.
+        self.padded = 1 << (width - 1).bit_length()
         super().__init__(f"Lanes{width}")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.width))
+        super().__init__(manager, lanes, ir.VectorType(ir.FloatType(), lanes.padded))
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
@@ -38,6 +40,12 @@ def _row_pointer(context: Any, builder: Any, signature: Any, args: Any, width: i
     return builder.bitcast(start, ir.VectorType(element, width).as_pointer())
 
 
+def _resized(builder: Any, vector: Any, size: int) -> Any:
+    """Cut short, or filled up with zeros."""
+    positions = [min(at, vector.type.count) for at in range(size)]
+    return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(_INT, size)(positions))
+
+
 @intrinsic(prefer_literal=True)
 def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
     """A row of a float32 or int8 matrix, as floats."""
@@ -45,6 +53,7 @@ def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = builder.load(_row_pointer(context, builder, signature, args, lanes.width), align=1)
+        value = _resized(builder, value, lanes.padded)
         if matrix.dtype == types.float32:
             return value
         return builder.sitofp(value, context.get_value_type(lanes))
@@ -55,7 +64,8 @@ def load(typing: Any, matrix: Any, row: Any, width: Any) -> Any:
 @intrinsic
 def store(typing: Any, matrix: Any, row: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _row_pointer(context, builder, signature, args, lanes.width), 1)
+        value = _resized(builder, args[2], lanes.width)
+        builder.store(value, _row_pointer(context, builder, signature, args, lanes.width), 1)
 
     return types.none(matrix, row, lanes), generate
 
@@ -66,7 +76,7 @@ def add_scaled(typing: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(args[0].type(ir.Undefined), args[1], _INT(0))
-        factors = builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes.width)(None))
+        factors = builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes.padded)(None))
         product = builder.fmul(factors, args[2], flags=["contract"])
         return builder.fadd(args[0], product, flags=["contract"])
 

@@ -43,7 +43,8 @@ def store_linear(
 ) -> None:
     """Store weights for the unscaled inputs, by input column and output."""
     intercepts = np.array(intercept, np.float32, ndmin=1)
-    arrays = {"weights": weights.astype("f4").reshape(-1, len(intercepts)), "intercept": intercepts}
+    by_output = np.asarray(weights, np.float32).reshape(-1, len(intercepts))
+    arrays = {"weights": by_output, "intercept": intercepts}
     refuse_if_diverged(name, arrays, CURE_FOR_DIVERGING)
     (place / _FILE).write_arrays(arrays)
 

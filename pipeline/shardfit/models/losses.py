@@ -21,7 +21,8 @@ def softmax(scores: Array) -> Array:
 
 
 def one_hot(target: Floats, classes: int) -> Array:
-    indicators: Array = (target[:, None] == np.arange(classes)).astype(np.float32)
+    indicators = np.zeros((len(target), classes), np.float32)
+    indicators[np.arange(len(target)), target.astype(int)] = 1
     return indicators
 
 
@@ -70,6 +71,12 @@ class SquaredHinge(Loss):
         signs = 2 * one_hot(target, scores.shape[-1])[:, None] - 1
         shortfall = np.maximum(1 - signs * scores, 0)
         return shortfall * shortfall / 2, -signs * shortfall, (shortfall > 0).astype(np.float32)
+
+    def bend(self, scores: Array, target: Floats, change: Array) -> Array:
+        falls_short, own = scores > -1, (np.arange(len(target)), slice(None), target.astype(int))
+        falls_short[own] = scores[own] < 1
+        moved: Array = change * falls_short
+        return moved
 
 
 class CrossEntropy(Loss):

@@ -41,8 +41,9 @@ class NaiveBayes(Linear):
         shape = len(scales), len(passes.problems), classes
         totals = passes.total(partial(self._sums, name=passes.name, shape=shape))
         for lane, problem in enumerate(passes.problems):
-            counts = totals["counts"][:, lane].astype(np.float64) * scales[:, None] + self.alpha
-            weights = np.log(counts / counts.sum(axis=0))
+            counts = totals["counts"][:, lane] * scales[:, None] + np.float32(self.alpha)
+            counts /= counts.sum(axis=0, dtype=np.float64).astype(np.float32)
+            weights = np.log(counts, out=counts)
             # Only differences between classes matter, and small numbers round less.
             weights -= weights.mean(axis=1, keepdims=True)
             priors = np.log(np.maximum(totals["rows"][lane], _ABSENT_CLASS_ROWS))

@@ -1,26 +1,30 @@
 """One solver for penalised linear models over all the blocks: Newton's method, whose steps are
 found by preconditioned conjugate gradients. A step of those is one pass over the blocks.
 
-Vectors have the shape (problems, outputs, columns + 1): the intercept is the last column.
+Vectors have the shape (problems, columns + 1, outputs): the intercept is the last column. With
+many classes they are large, so they are changed in place and let go early.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from shardfit.features.sparse import Sparse
-from shardfit.jit import Matrix
+from shardfit.jit import Floats, Matrix
 from shardfit.models.losses import Array, Loss
 from shardfit.models.model import Inputs
 from shardfit.models.passes import Blocks, Passes
-from shardfit.models.products import add_transposed, aligned_zeros, multiply
+from shardfit.models.preconditioners import Axes, Preconditioner, by_diagonal
+from shardfit.models.products import add_transposed, aligned_zeros, multiply, row_slices
 from shardfit.storage.place import Arrays
 
 _MOST_NEWTON_STEPS = 50
+_MOST_HALVINGS = 10
 _ROUGH = 0.05  # a Newton step is good enough when one more pass adds this share to its gain
 _ROUNDING = 1e-6  # of an objective that is summed in single precision
+_SCORES_AT_A_TIME = 2**17  # so that a loss's temporaries stay in cache
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Newton:
     """Minimises the loss plus half of `penalty` times each weight squared.
 
     A problem is solved when a step lowers that by less than `tolerance` of its value. It then
-    stays put, so its answer doesn't depend on the problems that share its passes.
+    stays put, so its answer doesn't depend on the problems that share its passes. With the
+    columns' `axes`, it takes fewer passes.
     """
 
     passes: Passes
@@ -38,50 +43,68 @@ class Newton:
     penalty: Array
     tolerance: float
     most_passes: int
+    axes: Axes | None
+
+    @property
+    def _sums(self) -> "_Sums":
+        problems, width, _ = self.penalty.shape
+        return _Sums(self.inputs, self.loss, width, (problems, self.outputs), self.axes is None)
 
     def solve(self) -> Array:
-        sums = _Sums(self.inputs, self.loss, (len(self.passes.problems), self.outputs))
-        weights = np.zeros((*sums.lanes, self.penalty.shape[-1]), np.float32)
-        here = self._survey(sums, {"width": np.array(self.penalty.shape[-1])}, weights)
+        weights = np.zeros((*self.penalty.shape[:2], self.outputs), np.float32)
+        here = self.passes.total(self._sums.survey)
         moving = np.ones(len(weights), bool)
         for number in range(1, _MOST_NEWTON_STEPS + 1):
-            step = self._newton_step(sums, weights, here, moving)
+            before = here["objective"]
+            step = self._newton_step(weights, here, moving)
             if self.loss.is_quadratic:
                 return step
-            for _ in range(10):
-                there = self._survey(sums, {"weights": weights + step}, weights + step)
-                worse = there["objective"] > here["objective"] * (1 + _ROUNDING)
+            weights += step
+            for _ in range(_MOST_HALVINGS):
+                here.clear()
+                here = self._survey(weights)
+                worse = here["objective"] > before * (1 + _ROUNDING)
                 if not worse.any():
                     break
-                step[worse] /= 2
-            moving &= here["objective"] - there["objective"] > self.tolerance * there["objective"]
-            weights, here = weights + step, there
+                for problem in np.flatnonzero(worse):
+                    step[problem] /= 2
+                    weights[problem] -= step[problem]
+            del step
+            moving &= before - here["objective"] > self.tolerance * here["objective"]
             self.passes.report(number, here["objective"][0] / self.passes.problems[0].rows)
             if not moving.any():
                 break
         return weights
 
-    def _survey(self, sums: "_Sums", given: Arrays, weights: Array) -> Arrays:
-        found = self.passes.total(sums.survey, given)
-        found["objective"] += _dot(weights, self.penalty * weights) / 2
-        found["gradient"] += self.penalty * weights
+    def _survey(self, weights: Array) -> Arrays:
+        found = self.passes.total(self._sums.survey, {"weights": weights})
+        pull = self.penalty * weights
+        found["objective"] += _dot(weights, pull) / 2
+        found["gradient"] += pull
         return found
 
-    def _newton_step(self, sums: "_Sums", weights: Array, here: Arrays, moving: Array) -> Array:
+    def _preconditioner(self, here: Arrays) -> Preconditioner:
+        if self.axes is None:
+            return by_diagonal(here["sums"], here["squares"], self.penalty)
+        return self.axes.preconditioner(here["curvatures"])
+
+    def _newton_step(self, weights: Array, here: Arrays, moving: Array) -> Array:
+        """It uses up the vectors of `here`."""
         precondition = self._preconditioner(here)
-        residual = -here["gradient"]
+        residual = np.negative(here["gradient"], out=here["gradient"])
         step, direction = np.zeros_like(residual), precondition(residual)
         alignment, gained = _dot(residual, direction), np.zeros(len(step))
         moving = moving & (alignment > 0)
-        at = {} if self.loss.is_quadratic else {"weights": weights}
+        given = {"direction": direction} | ({} if self.loss.is_quadratic else {"weights": weights})
         for number in range(1, self.most_passes + 1):
             if not moving.any():
                 break
-            bent = self.passes.total(sums.curvature_product, at | {"direction": direction})["bent"]
+            bent = self.passes.total(self._sums.curvature_product, given)["bent"]
             bent += self.penalty * direction
             length = _ratio(alignment, _dot(direction, bent), moving)
-            step += length * direction
-            residual -= length * bent
+            residual -= np.multiply(bent, length, out=bent)
+            step += np.multiply(direction, length, out=bent)
+            del bent
             gain = length.ravel() * alignment / 2
             gained += gain
             objective = here["objective"] - gained
@@ -94,78 +117,74 @@ class Newton:
             moving &= (gain > enough) & (alignment > 0)
             direction *= _ratio(alignment, previous, moving)
             direction += smoothed
+            del smoothed
         return step
-
-    def _preconditioner(self, here: Arrays) -> Callable[[Array], Array]:
-        """The inverse diagonal as if columns were centred, which frees them from the intercept."""
-        total = here["x"][..., -1:] + np.float32(1e-6)
-        means = here["x"] / total
-        means[..., -1] = 0
-        diagonal = np.maximum(here["xx"] - here["x"] * means, 0) + self.penalty
-        diagonal[..., -1:] = total
-
-        def precondition(residual: Array) -> Array:
-            smoothed: Array = (residual - means * residual[..., -1:]) / diagonal
-            smoothed[..., -1] -= np.vecdot(means, smoothed)
-            return smoothed
-
-        return precondition
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """What the workers add up. There, a vector has a row of lanes for each column."""
+    """What the workers add up. There, a vector has a row of lanes for each of `width` columns."""
 
     inputs: Inputs
     loss: Loss
+    width: int
     lanes: tuple[int, int]
+    wants_diagonal: bool
 
     def survey(self, blocks: Blocks, given: Arrays) -> Arrays:
-        """The loss and its gradient, and the columns' sums and squares weighted by curvature."""
+        """The loss, its gradient and curvature, and columns' sums and squares weighted by that."""
         at = self._by_column(given["weights"]) if "weights" in given else None
-        width, lanes = int(given["width"]) if at is None else len(at), prod(self.lanes)
-        both, squares = aligned_zeros(width, 2 * lanes), aligned_zeros(width, lanes)
-        objective = np.zeros(self.lanes[0])
-        for views, target, weights in blocks:
-            inputs = self.inputs.select(views)
+        names = ["gradient", "sums", "squares"] if self.wants_diagonal else ["gradient"]
+        vectors = {name: aligned_zeros(self.width, prod(self.lanes)) for name in names}
+        objective, curvatures = np.zeros(self.lanes[0]), np.zeros(self.lanes)
+        for inputs, target, weights in self._slices(blocks):
             scores = (
                 np.zeros((len(target), *self.lanes), "f4")
                 if at is None
                 else self._scores(inputs, at)
             )
-            losses, slopes, curvature = (
-                a * weights[..., None] for a in self.loss.at(scores, target)
-            )
+            losses, slopes, curvature = (a * weights for a in self.loss.at(scores, target))
             objective += losses.sum(axis=(0, 2), dtype=np.float64)
-            _add(inputs, np.hstack([slopes, curvature]), both)
-            _add([view.scaled(view.values) for view in inputs], curvature, squares)
-        vectors = {"gradient": both[:, :lanes], "x": both[:, lanes:], "xx": squares}
-        return {"objective": objective} | {name: self._by_lane(v) for name, v in vectors.items()}
+            curvatures += curvature.sum(axis=0)
+            _add(inputs, slopes, vectors["gradient"])
+            if self.wants_diagonal:
+                _add(inputs, curvature, vectors["sums"])
+                _add([view.scaled(view.values) for view in inputs], curvature, vectors["squares"])
+        by_problem = {name: self._by_problem(vector) for name, vector in vectors.items()}
+        return by_problem | {"objective": objective, "curvatures": curvatures}
 
     def curvature_product(self, blocks: Blocks, given: Arrays) -> Arrays:
         """The loss's Hessian times the direction."""
         direction = self._by_column(given["direction"])
         at = self._by_column(given["weights"]) if "weights" in given else None
         bent = aligned_zeros(*direction.shape)
-        for views, target, weights in blocks:
-            inputs = self.inputs.select(views)
+        for inputs, target, weights in self._slices(blocks):
             change = self._scores(inputs, direction)
             if at is not None:
                 change = self.loss.bend(self._scores(inputs, at), target, change)
-            _add(inputs, change * weights[..., None], bent)
-        return {"bent": self._by_lane(bent)}
+            _add(inputs, change * weights, bent)
+        return {"bent": self._by_problem(bent)}
+
+    def _slices(self, blocks: Blocks) -> Iterator[tuple[list[Sparse], Floats, Array]]:
+        rows = _SCORES_AT_A_TIME // prod(self.lanes)
+        for views, target, weights in blocks:
+            for some, inputs in row_slices(self.inputs.select(views), rows):
+                yield inputs, target[some], weights[some, :, None]
 
     def _scores(self, inputs: list[Sparse], vector: Matrix) -> Array:
-        scores: Array = multiply(inputs, vector) + vector[-1]
+        scores: Array = multiply(inputs, vector)
+        scores += vector[-1]
         return scores.reshape(-1, *self.lanes)
 
     def _by_column(self, vector: Array) -> Matrix:
-        by_column = aligned_zeros(vector.shape[-1], prod(self.lanes))
-        by_column[:] = vector.reshape(-1, vector.shape[-1]).T
+        if len(vector) == 1:
+            return np.asarray(vector[0])
+        by_column = aligned_zeros(self.width, prod(self.lanes))
+        by_column.reshape(-1, *self.lanes)[:] = vector.swapaxes(0, 1)
         return by_column
 
-    def _by_lane(self, by_column: Matrix) -> Array:
-        return np.ascontiguousarray(by_column.T).reshape(*self.lanes, -1)
+    def _by_problem(self, by_column: Matrix) -> Array:
+        return np.ascontiguousarray(by_column.reshape(-1, *self.lanes).swapaxes(0, 1))
 
 
 def _add(inputs: list[Sparse], by_row: Array, out: Matrix) -> None:
@@ -175,8 +194,10 @@ def _add(inputs: list[Sparse], by_row: Array, out: Matrix) -> None:
 
 
 def _dot(left: Array, right: Array) -> Array:
-    products: Array = np.vecdot(left, right).sum(axis=1, dtype=np.float64)
-    return products
+    """Summed in stretches, since single precision would lose the end of a long vector."""
+    stretches = left.shape[0], left.shape[2], -1
+    products = np.vecdot(left.reshape(stretches), right.reshape(stretches))
+    return np.asarray(products.sum(axis=1, dtype=np.float64))
 
 
 def _ratio(above: Array, below: Array, moving: Array) -> Array:

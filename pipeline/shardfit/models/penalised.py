@@ -1,7 +1,7 @@
 """Ridge, linear SVR, logistic regression and the linear SVM: one solver, four losses."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -10,12 +10,17 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from shardfit.metrics import Task
 from shardfit.models.calibration import fit_calibrated
+from shardfit.models.gram import grams_of
 from shardfit.models.linear import Linear, store_linear
 from shardfit.models.losses import CrossEntropy, EpsilonInsensitive, Loss, Squared, SquaredHinge
 from shardfit.models.model import Problem, Training
 from shardfit.models.newton import Newton
 from shardfit.models.passes import Passes, fit_in_lanes
+from shardfit.models.preconditioners import Axes
+from shardfit.models.products import is_dense
 
+_WIDEST_GRAM = 1_100
+_VECTORS = 9  # that the solver holds at once
 _CORNER = 0.1  # the plain epsilon-insensitive loss is rounded off over this much, to be smooth
 
 
@@ -31,21 +36,22 @@ class Penalised(Linear):
         """The solver's loss, and the factor that makes it this model's."""
 
     def fit(self, problems: Sequence[Problem], training: Training) -> None:
-        outputs = training.target.outputs
-        solve = partial(self._solve, widths=training.widths, outputs=outputs)
-        memory = self.memory(training.widths) * max(1, outputs // 6)
+        outputs, width = training.target.outputs, self.width(training.widths)
+        by_gram = width <= _WIDEST_GRAM and is_dense(self.select(problems[0].blocks[0].load()[0]))
+        scales = self.scale_by_column(training.widths)
+        solve = partial(self._solve, scales=scales, outputs=outputs, by_gram=by_gram)
+        memory = max(self.memory(training.widths), 4 * _VECTORS * width * outputs)
         fit_in_lanes(solve, problems, training, memory, outputs)
 
-    def _solve(self, passes: Passes, *, widths: Mapping[str, int], outputs: int) -> None:
+    def _solve(self, passes: Passes, *, scales: np.ndarray, outputs: int, by_gram: bool) -> None:
         loss, factor = self.objective()
         # Scaling a column up is the same as lowering its penalty.
-        penalty = np.append(2 * self.alpha / factor / self.scale_by_column(widths) ** 2, 0)
-        penalty = penalty * np.array([[[problem.penalty_scale]] for problem in passes.problems])
-        solver = Newton(
-            passes, self, loss, outputs, penalty.astype("f4"), self.tolerance, self.max_steps
-        )
+        penalty = np.append(2 * self.alpha / factor / scales**2, 0)[:, None]
+        penalty = np.array([penalty * p.penalty_scale for p in passes.problems], np.float32)
+        axes = Axes.of(grams_of(passes, self, len(scales)), penalty) if by_gram else None
+        solver = Newton(passes, self, loss, outputs, penalty, self.tolerance, self.max_steps, axes)
         for problem, solved in zip(passes.problems, solver.solve(), strict=True):
-            store_linear(passes.name, problem.place, solved[:, :-1].T, solved[:, -1])
+            store_linear(passes.name, problem.place, solved[:-1], solved[-1])
 
 
 class Ridge(Penalised):

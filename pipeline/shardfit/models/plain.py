@@ -9,9 +9,9 @@ from shardfit.features.blocks import Views
 from shardfit.features.feature import Feature
 from shardfit.features.featurizer import STATE_FILE
 from shardfit.features.numbers import Numbers
-from shardfit.features.sparse import Sparse
 from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Model, Problem, Training
+from shardfit.models.products import to_dense
 from shardfit.prepare.moments import Moments
 from shardfit.prepare.target import NumberTarget, Target
 from shardfit.storage.place import Place, unnest
@@ -42,7 +42,7 @@ class Mean(Plain):
 
     def load(self, place: Place, target: Target) -> Fitted:
         def predict(views: Views) -> Matrix:
-            predictions = [_first_columns(view, target.outputs) for view in self.select(views)]
+            predictions = [to_dense([view])[:, : target.outputs] for view in self.select(views)]
             mean: Matrix = np.mean(predictions, axis=0)
             return mean
 
@@ -74,7 +74,7 @@ class Rule(Plain):
         mean, scale = (place / _FILE).read_json()
 
         def predict(views: Views) -> Matrix:
-            values = _first_columns(self.select(views)[0], 1).astype(np.float64) * scale + mean
+            values = to_dense(self.select(views), np.nan)[:, :1].astype(np.float64) * scale + mean
             if isinstance(target, NumberTarget):
                 outputs = target.encode(values.clip(*target.decode(np.array([-np.inf, np.inf]))))
             else:
@@ -83,10 +83,3 @@ class Rule(Plain):
             return np.where(np.isnan(values), target.baseline, outputs).astype(np.float32)
 
         return predict
-
-
-def _first_columns(view: Sparse, count: int) -> Matrix:
-    dense, wanted = np.full((view.rows, count), np.nan, np.float32), view.columns < count
-    rows = np.repeat(np.arange(view.rows), np.diff(view.starts))
-    dense[rows[wanted], view.columns[wanted]] = view.values[wanted]
-    return dense

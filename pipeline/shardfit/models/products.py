@@ -4,7 +4,7 @@ Each kernel is compiled for its width. It works on the rows that `starts` spans,
 `starts` is a batch. Time goes on fetching weights, so rows of weights are asked for ahead of use.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -17,6 +17,7 @@ from shardfit.jit import (
     Float,
     Floats,
     Indices,
+    Int,
     Matrix,
     Offsets,
     OutFloats,
@@ -28,6 +29,7 @@ from shardfit.jit import (
 from shardfit.models.lanes import add_scaled, load, prefetch, store
 
 _AHEAD = 16  # entries between asking for a row of weights and using it
+_DENSE_SHARE = 0.05  # from this share of entries on, code for dense rows is the faster
 
 
 def aligned_zeros(rows: int, width: int) -> OutMatrix:
@@ -49,6 +51,40 @@ def add_transposed(views: Sequence[Sparse], by_row: Matrix, out: OutMatrix) -> N
     """`out += X.T @ by_row`, where X is the views side by side."""
     for view, part in zip(views, split_by_view(out, views), strict=True):
         scatter(out.shape[1])(view.starts, view.columns, view.values, by_row, part)
+
+
+def row_slices(views: Sequence[Sparse], rows: int) -> Iterator[tuple[slice, list[Sparse]]]:
+    """The views so many rows at a time, without copying their entries."""
+
+    def cut(view: Sparse, start: int) -> Sparse:
+        starts = view.starts[start : start + rows + 1]
+        own = slice(starts[0], starts[-1])
+        return Sparse(starts - starts[0], view.columns[own], view.values[own], view.width)
+
+    for start in range(0, views[0].rows, rows):
+        yield slice(start, start + rows), [cut(view, start) for view in views]
+
+
+def is_dense(views: Sequence[Sparse]) -> bool:
+    cells = sum(view.rows * view.width for view in views)
+    return sum(len(view.values) for view in views) > _DENSE_SHARE * cells
+
+
+def to_dense(views: Sequence[Sparse], absent: float = 0) -> OutMatrix:
+    """The views side by side."""
+    dense = np.full((views[0].rows, sum(view.width for view in views)), absent, np.float32)
+    first = 0
+    for view in views:
+        _spread(view.starts, view.columns, view.values, first, dense)
+        first += view.width
+    return dense
+
+
+@kernel
+def _spread(starts: Offsets, columns: Indices, values: Floats, first: Int, out: OutMatrix) -> None:
+    for row in range(len(out)):
+        for at in span(starts, row):
+            out[row, np.uint64(first + columns[at])] = values[at]
 
 
 @inline

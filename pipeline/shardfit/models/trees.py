@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from shardfit.features.blocks import Views
-from shardfit.features.sparse import Sparse, side_by_side
+from shardfit.features.sparse import side_by_side
 from shardfit.jit import Matrix
 from shardfit.models.model import Fitted, Model, Problem, Training
+from shardfit.models.products import to_dense
 from shardfit.prepare.target import Target
 from shardfit.storage.place import Place
 
@@ -68,7 +69,7 @@ class Trees(Model):
         inputs = self.select(views)
         if sum(view.width for view in inputs) > DENSE_WIDTH:
             return side_by_side(inputs)
-        return np.hstack([_dense(view) for view in inputs])
+        return to_dense(inputs, np.nan)
 
     def parameters(self, seed: int, target: Target) -> dict[str, Any]:
         objective: dict[str, Any] = {"base_score": 0.0}
@@ -86,9 +87,3 @@ class Trees(Model):
             "lambda": self.l2,
             "seed": seed + self.seed,
         }
-
-
-def _dense(view: Sparse) -> Matrix:
-    dense = np.full((view.rows, view.width), np.nan, np.float32)
-    dense[np.repeat(np.arange(view.rows), np.diff(view.starts)), view.columns] = view.values
-    return dense

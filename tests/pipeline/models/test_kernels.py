@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from shardfit.features.sparse import Sparse
 from shardfit.models.net_layers import Layers
-from shardfit.models.products import add_transposed, descend, multiply
+from shardfit.models.products import add_transposed, descend, multiply, row_slices, to_dense
 
 
 def sparse_views(random, rows, widths):
@@ -16,7 +16,7 @@ def sparse_views(random, rows, widths):
     return list(map(Sparse.from_dense, dense)), np.nan_to_num(np.hstack(dense))
 
 
-@pytest.mark.parametrize("lanes", [1, 5, 16])
+@pytest.mark.parametrize("lanes", [1, 5, 18])
 @pytest.mark.parametrize("rows", [0, 1, 40])
 def test_products(rows, lanes):
     random = np.random.default_rng(0)
@@ -28,6 +28,13 @@ def test_products(rows, lanes):
     out = np.ones((24, lanes), np.float32)
     add_transposed(views, by_row, out[:23])
     assert_allclose(out, np.vstack([1 + dense.T @ by_row, np.ones(lanes)]), atol=1e-5)
+
+
+def test_slices_of_rows_spread_out_to_the_whole():
+    views, dense = sparse_views(np.random.default_rng(0), 40, [3, 0, 20])
+    slices = list(row_slices(views, 16))
+    assert [len(dense[some]) for some, _ in slices] == [16, 16, 8]
+    assert_allclose(np.vstack([to_dense(sliced) for _, sliced in slices]), dense)
 
 
 @pytest.mark.parametrize("sizes", [(16, 1), (16, 6, 4, 1)], ids=str)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import ElasticNet, LogisticRegression
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import SVR, LinearSVC, LinearSVR
@@ -48,6 +48,8 @@ def test_svr_with_plain_loss_is_close_though_its_corner_is_rounded(fit, drawn, b
 @pytest.mark.parametrize("classes", [2, 3])
 def test_logistic(fit, drawn, blocks, classes):
     rows, targets = drawn
+    # Blank columns make the rows sparse, and the solver then goes by the diagonal.
+    rows = np.pad(rows, [(0, 0), (0, 300 * (classes == 3))])
     ours = fit({"kind": "logistic"} | EXACT, rows, targets[classes], blocks=blocks)
     # For two classes scikit-learn has one vector of weights, where softmax has two halves.
     theirs = LogisticRegression(C=1 / 2 if classes == 2 else 1 / 4, tol=1e-8)
@@ -90,3 +92,12 @@ def test_elastic_net(fit, drawn, blocks, l1_share, blank_columns):
 def test_elastic_net_states_its_limit(fit):
     with pytest.raises(InputError, match="3,001 columns, and an elastic net takes 3,000"):
         fit({"kind": "elastic_net"}, np.ones((3, MOST_COLUMNS + 1)), np.arange(3.0))
+
+
+def test_correlated_columns_do_not_stop_a_ridge_early(fit):
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=(500, 30))
+    mixing = np.linalg.qr(random.normal(size=(30, 30)))[0] / np.arange(1, 31)[:, None]
+    rows, target = (10 * hidden @ mixing).astype("f4"), hidden[:, -1]
+    ours = fit({"kind": "ridge", "tolerance": 0.01}, rows, target)
+    assert_allclose(ours(rows), Ridge(3).fit(rows, target).predict(rows), atol=1e-3)
