@@ -1,27 +1,30 @@
 """The third stage: fit the features on training rows, then store every block's views."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
+from dask.delayed import Delayed, delayed
 
 from shardfit.features.blocks import Block, Loaded, write_block
 from shardfit.features.feature import Feature, RefinedFeature, Rows
 from shardfit.features.featurizer import STATE_FILE, Featurizer
 from shardfit.prepare.dealing import identity_columns
-from shardfit.prepare.stage import Prepared
+from shardfit.prepare.relational.shuffle import receive
+from shardfit.prepare.stage import BlockRows, Prepared
 from shardfit.storage.cache import Stored
 from shardfit.storage.place import Arrays, Place, nest, unnest
 from shardfit.tables.columns import TARGET, WEIGHT
-from shardfit.tables.frames import each_partition
 from shardfit.tables.hashing import scramble
 from shardfit.tables.ingest import ROW
 from shardfit_cluster import Cluster
 
 Features = Mapping[str, Feature]
 Summaries = dict[str, Arrays]
+Read = Callable[[int], pa.Table]
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,14 @@ def featurize(
     features: Features, prepared: Stored[Prepared], cluster: Cluster, place: Place
 ) -> Featurized:
     facts = prepared.facts
-    training = [block for block in facts.blocks if facts.scheme.is_trained_on(block.fold)]
-    frame = facts.frame(prepared.place, training)
-    summaries = each_partition(frame, partial(_summarise, features=features))
+    read = partial(receive, place=prepared.place, senders=facts.partitions)
+    training = [block.number for block in facts.blocks if facts.scheme.is_trained_on(block.fold)]
+
+    def each_block(work: Callable[[Rows], Summaries]) -> list[Delayed]:
+        task = delayed(partial(_on_block, read=read, work=work), name=f"summarise-{uuid4().hex}")
+        return [task(number) for number in training]
+
+    summaries = each_block(partial(_summarise, features=features))
     total = cluster.reduce("count terms", summaries, partial(_merge, features=features))
     states = {name: feature.finish(total[name]) for name, feature in features.items()}
     refined = {name: each for name, each in features.items() if isinstance(each, RefinedFeature)}
@@ -60,19 +68,21 @@ def featurize(
         unfinished = {name: each for name, each in refined.items() if done < each.refinements}
         file = place / f"pass-{done}.arrow"
         file.write_arrays(nest({name: states[name] for name in unfinished}))
-        parts = each_partition(frame, partial(_measure, features=unfinished, file=file))
+        parts = each_block(partial(_measure, features=unfinished, file=file))
         for name, sums in cluster.reduce("refine features", parts, _add).items():
             states[name] = refined[name].refine(states[name], sums)
         file.remove()
     (place / STATE_FILE).write_arrays(nest(states))
 
-    store = partial(_store_block, features=features, prepared=facts, place=place)
-    blocks = each_partition(facts.frame(prepared.place, list(facts.blocks)), store)
-    return Featurized(cluster.compute("featurize", blocks)[0])
+    widths = cluster.map("featurize", _store_block, facts.blocks, read, features, facts, place)
+    return Featurized(widths[0])
 
 
-def _summarise(table: pa.Table, partition: int, *, features: Features) -> Summaries:
-    rows = Rows(table)
+def _on_block(number: int, *, read: Read, work: Callable[[Rows], Summaries]) -> Summaries:
+    return work(Rows(read(number)))
+
+
+def _summarise(rows: Rows, *, features: Features) -> Summaries:
     return {name: feature.summarise(rows) for name, feature in features.items()}
 
 
@@ -80,10 +90,8 @@ def _merge(parts: list[Summaries], *, features: Features) -> Summaries:
     return {name: feature.merge([p[name] for p in parts]) for name, feature in features.items()}
 
 
-def _measure(
-    table: pa.Table, partition: int, *, features: Mapping[str, RefinedFeature], file: Place
-) -> Summaries:
-    rows, states = Rows(table), unnest(file.read_arrays())
+def _measure(rows: Rows, *, features: Mapping[str, RefinedFeature], file: Place) -> Summaries:
+    states = unnest(file.read_arrays())
     return {name: feature.measure(states[name], rows) for name, feature in features.items()}
 
 
@@ -95,9 +103,9 @@ def _add(parts: list[Summaries]) -> Summaries:
 
 
 def _store_block(
-    table: pa.Table, partition: int, *, features: Features, prepared: Prepared, place: Place
+    block: BlockRows, read: Read, features: Features, prepared: Prepared, place: Place
 ) -> dict[str, int]:
-    block = prepared.blocks[partition]
+    table = read(block.number)
     table = table.take(block_order(table))
     views = Featurizer(features, place)(table)
     target = prepared.target.encode(prepared.target.truth(table[TARGET]))

@@ -16,7 +16,7 @@ from shardfit.prepare.folds import GAP, Scheme
 from shardfit.prepare.learning import Pass, Summaries
 from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
-from shardfit.prepare.relational.shuffle import send
+from shardfit.prepare.relational.shuffle import Shuffle
 from shardfit.prepare.screening import Screened, screen
 from shardfit.prepare.step import Context, clean
 from shardfit.prepare.target import ClassTarget, NumberTarget, Target
@@ -40,7 +40,7 @@ class Dealer:
     scheme: Scheme
     blocks_by_fold: np.ndarray
     context: Context
-    place: Place
+    shuffle: Shuffle
 
     def summarise(self, table: pa.Table, partition: int, learning: Pass) -> Summaries:
         """What the steps of a pass learn from a partition's training rows."""
@@ -54,7 +54,7 @@ class Dealer:
         recipe, context = self.recipe, replace(self.context, counts=Counter())
         kept, aside, screened = screen(table, recipe)
         if len(aside):
-            (_set_aside_folder(self.place) / f"{partition:08}.arrow").write_table(aside)
+            (_set_aside_folder(self.shuffle.place) / f"{partition:08}.arrow").write_table(aside)
         kept = self._with_folds(kept)
         table = with_bystanders(kept, table) if recipe.key else kept
         table = without_bystanders(clean(table, recipe.clean, context))
@@ -93,7 +93,7 @@ class Dealer:
         lots = (scramble(table[ROW].to_numpy()) >> 32).astype(np.int64)
         blocks = first_blocks[folds] + lots % self.blocks_by_fold[folds]
         wanted = table.select([*identity_columns(table), *self.recipe.feature_columns])
-        return send(wanted, blocks, int(self.blocks_by_fold.sum()), self.place, partition)
+        return self.shuffle.send(wanted, blocks, partition)
 
 
 def identity_columns(table: pa.Table) -> list[str]:

@@ -17,7 +17,7 @@ from shardfit.prepare.learning import Pass, Summaries, learn
 from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.relational.building import Builder
 from shardfit.prepare.relational.keys import Groups
-from shardfit.prepare.relational.shuffle import Partitions, receive, sent_schema
+from shardfit.prepare.relational.shuffle import Partitions, Shuffle, sent_schema
 from shardfit.prepare.screening import Screened, screen
 from shardfit.prepare.step import Context
 from shardfit.prepare.target import ClassTarget, Target
@@ -43,7 +43,10 @@ class BlockRows:
 
 @dataclass(frozen=True)
 class Prepared:
-    """Models get weights divided by `mean_weight`, so that their penalties keep their size."""
+    """A block is received from `partitions` senders.
+
+    Models get weights divided by `mean_weight`, so that their penalties keep their size.
+    """
 
     partitions: int
     blocks: tuple[BlockRows, ...]
@@ -62,11 +65,6 @@ class Prepared:
         """The folds that are held out in turn."""
         folds = {block.fold for block in self.blocks if block.fold < self.scheme.splits}
         return [0] if self.scheme == REFIT else sorted(folds)
-
-    def frame(self, place: Place, blocks: list[BlockRows]) -> dd.DataFrame:
-        """The cleaned rows as a Dask dataframe, with a partition for each of these blocks."""
-        read = partial(receive, place=place, senders=self.partitions)
-        return frame_of(read, [block.number for block in blocks], sent_schema(place))
 
 
 def prepare(
@@ -92,7 +90,9 @@ def prepare(
     cleaned_rows = entities if recipe.rolls_up else table.rows
     blocks = max(cleaned_rows, table.bytes / _BYTES_PER_ROW) / recipe.sizes.block_rows
     blocks_by_fold = np.array([ceil(share * blocks) for share in scheme.shares])
-    dealer = Dealer(recipe, scheme, blocks_by_fold, context, place)
+    shape = frame.npartitions, int(blocks_by_fold.sum()), len(recipe.feature_columns)
+    shuffle = Shuffle(place, scratch / "dealt", *shape)
+    dealer = Dealer(recipe, scheme, blocks_by_fold, context, shuffle)
 
     def run(learning: Pass) -> Summaries:
         summaries = each_partition(frame, partial(dealer.summarise, learning=learning))
@@ -114,7 +114,7 @@ def prepare(
         1, sum(b.rows for b in filled if scheme.is_trained_on(b.fold))
     )
     prepared = Prepared(
-        len(dealt), filled, scheme, target, mean_weight, screened, sum(counts, heard)
+        shuffle.finish(cluster), filled, scheme, target, mean_weight, screened, sum(counts, heard)
     )
     _check_learnable(prepared, recipe, source)
     return replace(prepared, target=target.on_scale_of(refit_of.target)) if refit_of else prepared
@@ -127,7 +127,8 @@ def _bring_together(
     frame = ingested.facts.frame(ingested.place)
     if not key:
         return frame, ingested.facts.rows
-    partitions = Partitions.of(ingested.facts, ingested.place, cluster).by_key(key, place)
+    partitions = Partitions.of(ingested.facts, ingested.place, cluster)
+    partitions = partitions.by_key(key, place, len(frame.columns))
     if len(partitions) > 1:
         frame = frame_of(partitions.read, partitions.items, sent_schema(place))
     return frame, sum(partitions.each("count groups", partial(_count_groups, key=key)))
