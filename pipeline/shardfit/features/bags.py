@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
 from shardfit.features.feature import Rows, View
-from shardfit.features.hashed import Hashed
+from shardfit.features.hashed import Hashed, inverse_frequencies
 from shardfit.features.sparse import Sparse
 from shardfit.features.terms import Terms
 from shardfit.features.vocabulary import Vocabulary
 from shardfit.jit import Floats, Hashes
 from shardfit.settings import Role
 from shardfit.storage.place import Arrays
-from shardfit.tables.values import as_array
 
 _LARGEST = 1e15  # its square fits in 32 bits
 
@@ -36,7 +34,7 @@ class Bag(Hashed):
 
     def load(self, state: Arrays) -> View:
         vocabulary = Vocabulary(state["buckets"], self.hash_bits)
-        idf = (np.log((1.0 + state["rows"]) / (1.0 + state["counts"])) + 1).astype(np.float32)
+        idf = inverse_frequencies(state)
 
         def view(rows: Rows) -> Sparse:
             items, amounts = self._amounts(rows)
@@ -48,24 +46,19 @@ class Bag(Hashed):
                 owners = np.repeat(np.arange(len(rows.table)), np.diff(items.starts))
                 amounts = (amounts / np.bincount(owners, amounts)[owners]).astype(np.float32)
             columns = vocabulary.columns(items.hashes)
-            known = np.flatnonzero(columns >= 0)
-            starts = np.searchsorted(known, items.starts)
-            return Sparse(starts, columns[known], amounts[known], vocabulary.width)
+            known = columns >= 0
+            return Sparse(
+                items.only(known).starts, columns[known], amounts[known], vocabulary.width
+            )
 
         return view
 
     def _amounts(self, rows: Rows) -> tuple[Terms, Floats]:
         """Each row's distinct items that have an amount, and those amounts."""
-        bags = as_array(rows.table[self.column])
-        entries = pa.Table.from_struct_array(bags.flatten())
-        buckets = Rows(entries).category(["item"]).hashes >> np.uint32(32 - self.hash_bits)
-        owners = np.repeat(np.arange(len(bags)), np.asarray(bags.value_lengths()))
-        weights = np.ones(len(entries))
-        if self.value in ("quantity", "returns"):
-            weights = entries["weight"].to_numpy() * (1 if self.value == "quantity" else -1)
-        counted = weights > 1 / _LARGEST
-        pairs, slots = np.unique((owners << 32 | buckets)[counted], return_inverse=True)
-        amounts = np.bincount(slots, weights[counted], len(pairs))
-        amounts = np.minimum(amounts, 1 if self.value == "presence" else _LARGEST)
-        starts = np.searchsorted(pairs >> 32, np.arange(len(bags) + 1))
-        return Terms(starts, pairs.astype(np.uint32)), amounts.astype(np.float32)
+        items, slots, weights = rows.bags(self.column, self.hash_bits)
+        if self.value in ("presence", "count"):
+            amounts = np.bincount(slots).clip(max=1 if self.value == "presence" else _LARGEST)
+            return items, amounts.astype(np.float32)
+        signed = weights if self.value == "quantity" else -weights
+        sums = np.bincount(slots, np.where(signed > 1 / _LARGEST, signed, 0))
+        return items.only(sums > 0), sums[sums > 0].clip(max=_LARGEST).astype(np.float32)

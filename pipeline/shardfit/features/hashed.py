@@ -12,7 +12,7 @@ from shardfit.features.feature import Feature, Rows, View
 from shardfit.features.sparse import Sparse
 from shardfit.features.terms import Terms
 from shardfit.features.vocabulary import Vocabulary, commonest, merge_tallies, tally
-from shardfit.jit import Hashes
+from shardfit.jit import Floats, Hashes
 from shardfit.settings import OneOrMore, Role
 from shardfit.storage.place import Arrays
 from shardfit.tables.values import as_text
@@ -27,6 +27,11 @@ def _check_range(sizes: tuple[int, int]) -> tuple[int, int]:
 
 
 NgramRange = Annotated[tuple[int, int], AfterValidator(_check_range)]
+
+
+def inverse_frequencies(state: Arrays) -> Floats:
+    """Each column's smoothed inverse document frequency."""
+    return np.asarray(np.log((1.0 + state["rows"]) / (1.0 + state["counts"])) + 1, np.float32)
 
 
 class Hashed(Feature):
@@ -70,7 +75,7 @@ class TfIdf(Hashed):
 
     def load(self, state: Arrays) -> View:
         vocabulary = Vocabulary(state["buckets"], self.hash_bits)
-        idf = (np.log((1.0 + state["rows"]) / (1.0 + state["counts"])) + 1).astype(np.float32)
+        idf = inverse_frequencies(state)
 
         def view(rows: Rows) -> Sparse:
             distinct, counts = self.terms(rows).distinct(self.hash_bits)
@@ -128,8 +133,7 @@ class Categories(Hashed):
         return {name: "text" for cross in self.columns for name in cross}
 
     def buckets(self, rows: Rows) -> Hashes:
-        hashes = [rows.category(cross, seed).hashes for seed, cross in enumerate(self.columns)]
-        return np.column_stack(hashes).ravel() >> np.uint32(32 - self.hash_bits)
+        return rows.categories(self.columns).ravel() >> np.uint32(32 - self.hash_bits)
 
     def load(self, state: Arrays) -> View:
         vocabulary, slots = Vocabulary(state["buckets"], self.hash_bits), len(self.columns)

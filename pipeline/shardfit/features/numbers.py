@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Literal, Self
@@ -92,7 +91,10 @@ class Numbers(Feature):
         products = [np.array(factors).T for factors in self._factors[1:]]
 
         def view(rows: Rows) -> Sparse:
-            values = (self._values(rows).clip(low, high) - mean) / scale
+            values = self._values(rows)
+            values.clip(low, high, out=values)
+            values -= mean
+            values /= scale
             terms = [values[:, each].prod(axis=1).clip(-_LARGEST, _LARGEST) for each in products]
             return Sparse.from_dense(np.hstack([values, *terms]) if terms else values)
 
@@ -105,7 +107,7 @@ class Numbers(Feature):
 
     def _values(self, rows: Rows) -> Doubles:
         values = matrix_of(rows.table, self.columns)
-        return np.sign(values) * np.log1p(np.abs(values)) if self.log else values
+        return np.copysign(np.log1p(np.abs(values)), values, out=values) if self.log else values
 
 
 def _expand(written: str) -> list[str]:
@@ -118,8 +120,8 @@ def _expand(written: str) -> list[str]:
 
 
 def _store(columns: list[Moments]) -> Arrays:
-    return {"moments": np.array([astuple(column) for column in columns])}
+    return {"moments": np.array([[*vars(column).values()] for column in columns])}
 
 
 def _restore(arrays: Arrays) -> list[Moments]:
-    return [Moments(*column) for column in arrays["moments"]]
+    return [Moments(*column) for column in arrays["moments"].tolist()]

@@ -22,11 +22,12 @@ class Sparse(NamedTuple):
     @classmethod
     def from_dense(cls, dense: NDArray[Any]) -> Self:
         """NaN is left out: linear models and nets then read 0, and trees a missing value."""
+        dense = np.ascontiguousarray(dense, np.float32)
         known = ~np.isnan(dense)
         starts = np.zeros(len(dense) + 1, np.int64)
         np.cumsum(known.sum(axis=1), out=starts[1:])
         columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
-        return cls(starts, columns[known], dense[known].astype(np.float32), dense.shape[1])
+        return cls(starts, columns[known], dense[known], dense.shape[1])
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shardfit.jit import Floats, Hashes, Int, Offsets, inline, kernel, span
 
@@ -18,6 +19,9 @@ class Terms(NamedTuple):
 
     def first(self, count: int) -> "Terms":
         return Terms(*_first(*self, count))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Terms":
+        return Terms(np.append(0, np.cumsum(kept))[self.starts], self.hashes[kept])
 
     def ngrams(self, shortest: int, longest: int) -> "Terms":
         return self if longest == 1 else Terms(*_ngrams(*self, shortest, longest))

@@ -85,7 +85,8 @@ class _Flow:
             if made in ("text", "bag") and role != made:
                 raise ValueError(f"{where}: {name!r} must be a {role}, but a step made it {made}.")
         unmade = {name: role for name, role in reads.items() if name not in self._made}
-        self.inputs = strictest(self.inputs, unmade)
+        earlier = {name: self.inputs[name] for name in unmade if name in self.inputs}
+        self.inputs |= strictest(earlier, unmade)
 
 
 def _check_not_reserved(where: str, name: str) -> None:

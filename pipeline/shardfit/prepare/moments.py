@@ -20,14 +20,16 @@ class Moments:
 
     @classmethod
     def of(cls, numbers: Numbers, weights: Numbers | None = None) -> Self:
-        weights = np.ones(len(numbers)) if weights is None else weights
-        counted = ~np.isnan(numbers) & (weights > 0)
-        if not counted.any():
+        left_out = np.isnan(numbers) if weights is None else np.isnan(numbers) | ~(weights > 0)
+        if left_out.any():
+            numbers, weights = numbers[~left_out], None if weights is None else weights[~left_out]
+        if not len(numbers):
             return cls()
-        known, weights = numbers[counted], weights[counted]
-        mean = float(np.average(known, weights=weights))
-        squares = float(weights @ np.square(known - mean))
-        return cls(float(weights.sum()), mean, squares, float(known.min()), float(known.max()))
+        count = len(numbers) if weights is None else weights.sum()
+        mean = (numbers if weights is None else numbers * weights).sum() / count
+        squares = np.square(numbers - mean)
+        spread = squares.sum() if weights is None else weights @ squares
+        return cls(*map(float, (count, mean, spread, numbers.min(), numbers.max())))
 
     def __add__(self, other: "Moments") -> "Moments":
         count, gap = self.count + other.count, other.mean - self.mean

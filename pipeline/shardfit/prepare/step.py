@@ -15,6 +15,8 @@ Column: TypeAlias = "pa.Array | pa.ChunkedArray"
 Columns: TypeAlias = Mapping[str, Column]
 Apply: TypeAlias = Callable[[pa.Table], pa.Table]
 
+_FEW_COLUMNS = 8
+
 
 @dataclass(frozen=True)
 class Context:
@@ -114,7 +116,13 @@ def strictest(*uses: Mapping[str, Role]) -> dict[str, Role]:
 
 def with_columns(table: pa.Table, columns: Columns) -> pa.Table:
     """The table with these columns, which replace any of the same names."""
-    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
+    if len(columns) > _FEW_COLUMNS:
+        return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | dict(columns))
+    # A wide table has a step for each of many columns, which mustn't each unpack all the others.
+    for name, cells in columns.items():
+        at = table.schema.get_field_index(name)
+        table = table.append_column(name, cells) if at < 0 else table.set_column(at, name, cells)
+    return table
 
 
 class Cleaner:

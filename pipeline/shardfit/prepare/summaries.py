@@ -28,7 +28,7 @@ def row_keys(table: pa.Table, columns: Sequence[str]) -> Packed:
 def matrix_of(table: pa.Table, columns: Sequence[str]) -> Numbers:
     """These columns of numbers, side by side."""
     numbers = np.array([table[name].to_numpy() for name in columns], np.float64)
-    return numbers.reshape(len(columns), len(table)).T.clip(-_LARGEST, _LARGEST)
+    return numbers.clip(-_LARGEST, _LARGEST, out=numbers).reshape(len(columns), len(table)).T
 
 
 def look_up(keys: Packed, values: Numbers, wanted: Packed, default: float = np.nan) -> Numbers:
