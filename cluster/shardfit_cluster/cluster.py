@@ -1,5 +1,6 @@
 """The ways in which a job runs work on its workers."""
 
+import logging
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -7,11 +8,13 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
+import dask.config
 from dask.delayed import Delayed, delayed
 from distributed import Client, Future
 
 from shardfit_cluster.collective import run_collective
 from shardfit_cluster.job import Job, Worker
+from shardfit_cluster.overlap import WhileAnyInside
 from shardfit_cluster.progress import Progress
 from shardfit_cluster.tasks import Sealed, run_call
 from shardfit_cluster.waiting import Batch
@@ -19,6 +22,8 @@ from shardfit_cluster.waiting import Batch
 Result = TypeVar("Result")
 _MERGED_AT_ONCE = 4
 _IN_FLIGHT_PER_SLOT = 2
+# `Client.as_current` sets this too, and would leave it set if threads' blocks ended out of order.
+_on_distributed = WhileAnyInside(lambda: dask.config.set(scheduler="dask.distributed"))
 
 
 class Cluster:
@@ -122,7 +127,7 @@ class Cluster:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Have other libraries' Dask calls inside the block run on this job's workers."""
-        with self.client.as_current():
+        with _on_distributed, self.client.as_current():
             yield
 
     def collective(self, fn: Callable[[list[str]], Result]) -> Result:
@@ -136,13 +141,27 @@ class Cluster:
 
     def performance_report(self) -> str:
         """Dask's performance report for the job so far, as HTML that needs no network."""
-        return str(self._job().ask("performance_report"))
+        job = self._job()
+        job.client.run(_hide_sizeof_warnings, True, on_error="ignore")
+        report = str(job.ask("performance_report"))
+        job.client.run(_hide_sizeof_warnings, False, on_error="ignore")
+        return report
 
     @contextmanager
     def _batch(self, name: str, tasks: int | None) -> Iterator[Batch]:
         job = self._job()
         with self._progress.counting(tasks) as counter, Batch(name, job, counter) as batch:
             yield batch
+
+
+def _hide_sizeof_warnings(hidden: bool) -> None:
+    """A worker's profile of deep stacks is too nested for Dask to size. It is sent all the same."""
+    logger = logging.getLogger("distributed.sizeof")
+    (logger.addFilter if hidden else logger.removeFilter)(_is_error)
+
+
+def _is_error(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.ERROR
 
 
 def _task_group(name: str) -> str:

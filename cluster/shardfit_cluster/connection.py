@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -17,42 +17,38 @@ from shardfit_cluster.cluster import Cluster
 from shardfit_cluster.dashboard import PAGE_PATH, add_dask_pages
 from shardfit_cluster.errors import ClusterError
 from shardfit_cluster.job import Job
-from shardfit_cluster.local import warm_up
+from shardfit_cluster.local import preloaded, warm_up
 from shardfit_cluster.local_cluster import local_arguments, local_cluster, local_settings
 from shardfit_cluster.options import ClusterOptions, Needs
+from shardfit_cluster.overlap import WhileAnyInside
 from shardfit_cluster.preflight import check_scheduler, check_workers, memory_problems
 from shardfit_cluster.profiles import Profile, read_profile
 from shardfit_cluster.progress import Progress
 from shardfit_cluster.remote import join_cluster, wait_seconds
 
 _NO_NEEDS = Needs()
+# A solver's vector is megabytes, and scattering it would not survive a lost worker.
+_large_graphs_allowed = WhileAnyInside(
+    lambda: dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
+)
+_local_settings_held = WhileAnyInside(local_settings)
 
 
 @contextmanager
 def connect(
-    options: ClusterOptions,
-    progress: Progress,
-    *,
-    preload: Sequence[str] = (),
-    needs: Needs = _NO_NEEDS,
+    options: ClusterOptions, progress: Progress, *, needs: Needs = _NO_NEEDS
 ) -> Iterator[Cluster]:
     """Start or join a cluster for one job, and stop what was started when the block ends.
 
-    Local workers start in the background, having imported the modules in `preload`. Whatever
-    first needs workers waits for them and runs their preflight.
+    Local workers start in the background. Whatever first needs workers waits for them and runs
+    their preflight.
     """
     profile = read_profile(options.profile) if options.profile else None
     with ExitStack() as stack:
         stack.enter_context(_unwinding_on_sigterm())
-        # A solver's vector is megabytes, and scattering it would not survive a lost worker.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
-        )
-        if options.is_local:
-            warm_up(preload)
-            started = _start_local(stack, options, profile, progress, needs)
-        else:
-            started = _start_remote(stack, options, profile, progress, needs)
+        stack.enter_context(_large_graphs_allowed)
+        start = _start_local if options.is_local else _start_remote
+        started = start(stack, options, profile, progress, needs)
 
         @cache
         def checked_job() -> Job:
@@ -71,10 +67,11 @@ def _start_local(
     progress: Progress,
     needs: Needs,
 ) -> Callable[[], Job]:
+    warm_up()
     arguments = local_arguments(options, profile)
     if problems := memory_problems(arguments["memory_limit"], needs):
         raise ClusterError(f"Each of the {arguments['n_workers']} local workers {problems[0]}")
-    stack.enter_context(local_settings())
+    stack.enter_context(_local_settings_held)
     running = stack.enter_context(ExitStack())
     # Leaving the executor waits for a start that is under way, so all of it gets stopped.
     background = stack.enter_context(ThreadPoolExecutor(1, "shardfit-start"))
@@ -99,10 +96,17 @@ def _start_local(
         except Exception as error:  # Nobody waits for this, and the job can do without it.
             progress.note(f"Dask's own dashboard did not start: {error!r}")
 
+    def started() -> Job:
+        # This process has time on its hands, and would stop for these imports in a later stage.
+        for module in preloaded:
+            if not job.done():
+                import_module(module)
+        return job.result()
+
     job = background.submit(start)
     dashboard = background.submit(add_dashboard)
     stack.callback(dashboard.cancel)
-    return job.result
+    return started
 
 
 def _start_remote(

@@ -28,6 +28,9 @@ WORKER_ENVIRONMENT = {
 
 _WORKER_MODULES = ["distributed", "distributed.http.health", "shardfit_cluster.tasks"]
 
+# What the program asked the fork server to import. Like that server, it belongs to the process.
+preloaded: list[str] = []
+
 
 def warm_up(modules: Sequence[str] = ()) -> None:
     """Start importing Dask and `modules` in the process that local workers will be forks of.
@@ -38,8 +41,9 @@ def warm_up(modules: Sequence[str] = ()) -> None:
         return
     from multiprocessing import forkserver, resource_tracker
 
+    preloaded[:] = preloaded or modules
     forkserver.set_forkserver_preload(
-        ["shardfit_cluster.fork_template", *_WORKER_MODULES, *modules]
+        ["shardfit_cluster.fork_template", *_WORKER_MODULES, *preloaded]
     )
     # Starting the tracker unblocks SIGINT, so it has to come first.
     resource_tracker.ensure_running()
@@ -56,7 +60,8 @@ def warm_up(modules: Sequence[str] = ()) -> None:
 @contextmanager
 def restoring_environment() -> Iterator[None]:
     """Put back the environment variables that starting workers sets, when the block ends."""
-    before = {name: os.environ.get(name) for name in [*WORKER_ENVIRONMENT, "__DASK_PARENT_PID"]}
+    names = *WORKER_ENVIRONMENT, "DASK_PARENT", "__DASK_PARENT_PID"
+    before = {name: os.environ.get(name) for name in names}
     try:
         yield
     finally:

@@ -4,7 +4,7 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import cloudpickle
 from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
+from shardfit_cluster.overlap import WhileAnyInside
 from shardfit_cluster.signals import stop_if_cancelled
 
 # The rest of a worker's limit is for its libraries and for results on their way out.
@@ -36,7 +37,7 @@ def run_call(item: Sealed, call: Sealed, memory: int) -> Any:
     """Run `function(item, *args)` once the worker has `memory` bytes to spare."""
     function: Callable[..., Any]
     function, args = call.open()
-    with _shares.take(memory, get_worker().memory_manager.memory_limit):
+    with _shares.take(memory, get_worker().memory_manager.memory_limit), _one_blas_thread:
         return function(item.open(), *args)
 
 
@@ -48,9 +49,7 @@ class _Shares:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._tasks = 0
         self._bytes = 0
-        self._thread_limits = ExitStack()
 
     @contextmanager
     def take(self, memory: int, limit: int | None) -> Iterator[None]:
@@ -59,20 +58,20 @@ class _Shares:
             while memory and self._bytes and self._bytes + memory > budget:
                 self._changed.wait(0.2)
                 stop_if_cancelled()
-            # A nanny has done this already, and finding the libraries takes milliseconds.
-            if not self._tasks and os.environ.get("OMP_NUM_THREADS") != "1":
-                self._thread_limits.enter_context(threadpool_limits(1, user_api="blas"))
-            self._tasks += 1
             self._bytes += memory
         try:
             yield
         finally:
             with self._changed:
-                self._tasks -= 1
                 self._bytes -= memory
-                if not self._tasks:
-                    self._thread_limits.close()
                 self._changed.notify_all()
 
 
+def _limit_blas() -> AbstractContextManager[object]:
+    # A nanny has done this already, and finding the libraries takes milliseconds.
+    is_limited = os.environ.get("OMP_NUM_THREADS") == "1"
+    return nullcontext() if is_limited else threadpool_limits(1, user_api="blas")
+
+
 _shares = _Shares()
+_one_blas_thread = WhileAnyInside(_limit_blas)

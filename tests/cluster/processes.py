@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 import psutil
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=180):
     """Return the condition's first true value. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import time
+from contextvars import copy_context
 from itertools import count, islice
 from urllib.request import urlopen
 
@@ -33,7 +34,8 @@ def progress():
 
 @pytest.fixture(scope="module")
 def cluster(progress):
-    impatient = {"distributed.scheduler.worker-ttl": "5s"}
+    # This is how often Dask looks. It still allows ten heartbeats, which take 5 s.
+    impatient = {"distributed.scheduler.worker-ttl": "500ms"}
     with dask.config.set(impatient), connect(ClusterOptions(), progress) as cluster:
         yield cluster
 
@@ -130,6 +132,16 @@ def test_only_scope_sends_other_libraries_work_to_the_workers(cluster):
     with cluster.scope():
         assert pid.compute()[0] != os.getpid()
     assert pid.compute()[0] == os.getpid()
+
+
+def test_scopes_that_end_out_of_order_leave_no_setting(cluster):
+    first, second = [(copy_context(), cluster.scope()) for _ in range(2)]
+    for context, scope in first, second:
+        context.run(scope.__enter__)
+    first[0].run(first[1].__exit__, None, None, None)
+    assert dask.config.get("scheduler") == "dask.distributed"
+    second[0].run(second[1].__exit__, None, None, None)
+    assert dask.config.get("scheduler", None) is None
 
 
 def test_dasks_dashboard_is_served_and_the_report_needs_no_network(cluster):

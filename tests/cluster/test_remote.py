@@ -1,6 +1,7 @@
 """Jobs on a scheduler and workers that somebody else started."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -127,9 +128,11 @@ def test_two_jobs_that_reach_xgboost_at_once_both_finish(address):
 
             return cluster.collective(boost).num_boosted_rounds()
 
-    # Dask's configuration is shared by threads, whose changes to it would unwind out of order.
-    with dask.config.set(scheduler=None), ThreadPoolExecutor() as pool:
+    before = dask.config.serialize(dask.config.get("distributed"))
+    with ThreadPoolExecutor() as pool:
         assert list(pool.map(train, [1, 2])) == [3, 3]
+    assert dask.config.serialize(dask.config.get("distributed")) == before
+    assert dask.config.get("scheduler", None) is None
 
 
 HOLDER = """
@@ -180,6 +183,24 @@ def test_the_preflight_names_the_worker_and_the_cure(address, owner, tmp_path):
     assert f"Worker {odd} has xgboost 1.0" in message
     assert f"Worker {odd} has a memory limit of 800MB" in message
     assert message.count("can't read memory://run") == 1
+
+
+def test_a_profile_of_deep_stacks_is_reported_without_a_warning(
+    address, owner, caplog, monkeypatch
+):
+    def descend(depth):
+        return descend(depth - 1) if depth else time.sleep(0.3)
+
+    monkeypatch.setattr(logging.getLogger("distributed.sizeof"), "handlers", [caplog.handler])
+    monkeypatch.setattr(logging.getLogger("distributed.sizeof"), "propagate", False)
+    owner.forward_logging("distributed.sizeof")
+    with job(address) as cluster:
+        cluster.map("deep", descend, [150])
+        assert "descend" in cluster.performance_report()
+    owner.run(lambda: logging.getLogger("distributed.sizeof").warning("last"))
+    eventually(lambda: caplog.messages.count("last") == 2)
+    owner.unforward_logging("distributed.sizeof")
+    assert "Sizeof" not in caplog.text
 
 
 def test_a_scheduler_that_is_not_there_is_the_users_to_fix():
