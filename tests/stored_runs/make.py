@@ -1,6 +1,6 @@
 """Store small runs in today's format: `python -m tests.stored_runs.make`.
 
-Run it once for each new format. The runs of earlier formats stay as they are.
+Run it for each new format or job. The runs that are there stay as they are.
 """
 
 from contextlib import chdir
@@ -36,6 +36,7 @@ JOBS = {
         | dict.fromkeys(["logistic", "svm"], SMALL)
         | {"naive_bayes": SMALL | {"inputs": ["words"]}},
     ),
+    "rule": ({"metric": "rmse"}, {"rule": SMALL | {"inputs": ["numbers"]}, "ridge": SMALL}),
 }
 
 
@@ -77,14 +78,17 @@ def recipe_of(keys, kinds):
 
 def main():
     folder = Path(__file__).resolve().parent / f"format-{FORMAT}"
-    folder.mkdir()
-    rows = listings(20, seed=1).drop(columns="price")
-    rows.to_csv(folder / "rows.csv", index=False)
+    if not folder.exists():
+        folder.mkdir()
+        listings(20, seed=1).drop(columns="price").to_csv(folder / "rows.csv", index=False)
     for name, job in JOBS.items():
+        if (folder / name).exists():
+            continue
         with TemporaryDirectory() as scratch, chdir(scratch):
             run = shardfit.train(listings(1_500), recipe=recipe_of(*job), out=f"{scratch}/run")
             run.export(folder / name)
-            pd.DataFrame(run.predict(rows)).to_csv(folder / f"{name}.csv", index=False)
+            predicted = pd.DataFrame(run.predict(folder / "rows.csv"))
+            predicted.to_csv(folder / f"{name}.csv", index=False)
 
 
 if __name__ == "__main__":
