@@ -24,7 +24,7 @@ _FEWEST_ROWS = 5
 _ROWS_FOR_A_MEAN = 30
 _LONG_TAIL = 2
 _FIRST_LARGE = 10  # below it, log(1 + x) is much like x
-_STOP_WORDS = frozenset(RemoveStopWords.model_fields["words"].default)
+_STOP_WORDS = pa.array(RemoveStopWords.model_fields["words"].default)
 _UNDESCRIBED = {"id": "tells the rows apart", "photo": "names of image files"}
 
 
@@ -173,12 +173,11 @@ class ProfilePage:
             yield self._terms(column.name)
 
     def _terms(self, name: str) -> Panel:
-        ranked = sorted(self.survey.terms[name].items(), key=lambda pair: (-pair[1], pair[0]))
-        kept = [pair for pair in ranked if pair[0] not in _STOP_WORDS][:_TERMS_SHOWN]
-        shares = [rows / self.survey.texts for _, rows in kept]
-        table = by_column(
-            {"word": [short(word) for word, _ in kept], "rows": bars(shares, map(percent, shares))}
-        )
+        tally = self.survey.tallies[name, 0].table
+        kept = tally.filter(pc.invert(pc.is_in(tally["value"], _STOP_WORDS)))[:_TERMS_SHOWN]
+        shares = [rows / self.survey.texts for rows in kept["rows"].to_pylist()]
+        words = [short(word) for word in kept["value"].to_pylist()]
+        table = by_column({"word": words, "rows": bars(shares, map(percent, shares))})
         note = (
             f"The share of {self.survey.texts:,} rows that have the word in their first 1,000 "
             "characters. English words such as “the” are left out."

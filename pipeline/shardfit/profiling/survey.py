@@ -18,15 +18,15 @@ from shardfit.prepare.text_steps import Split
 from shardfit.report.naming import spell_words
 from shardfit.tables.hashing import hash_strings, scramble
 from shardfit.tables.ingest import ROW
-from shardfit.tables.values import as_array, as_category
+from shardfit.tables.values import TEXT, as_array, as_category
 
 _SAMPLED_ROWS = 100_000
 _SAMPLED_CELLS = 3_000_000
 _SAMPLED_TEXTS = 40_000
-_VALUES_KEPT = 300_000  # over all columns
-_TERMS_KEPT = 100_000
+_VALUES_KEPT = 400_000  # over all columns
 _FEWEST_KEPT = 200
 _VALUE_LETTERS = 200
+_TEXT_LETTERS = 1_000
 _LARGEST = 1e90  # the sum of any number of cubes stays finite
 
 
@@ -91,7 +91,7 @@ class Tally:
 class Survey:
     """`sample` holds numbers, a text's length, or a category's hash, for the same random rows.
 
-    `terms` counts the rows that hold a word, among `texts` rows.
+    A text column's tally is of the rows that hold a word, among `texts` rows.
     """
 
     rows: int
@@ -100,7 +100,6 @@ class Survey:
     missing: Counter[str] = field(default_factory=Counter)
     shapes: dict[str, Shape] = field(default_factory=dict)
     tallies: dict[Key, Tally] = field(default_factory=dict)
-    terms: dict[str, Counter[str]] = field(default_factory=dict)
     sample: dict[Key, np.ndarray] = field(default_factory=dict)
 
 
@@ -130,8 +129,8 @@ class Surveyor:
             if column.role in ("number", "date", "text"):
                 survey.shapes[name], survey.sample[name, 0] = Shape.of(numbers), numbers[sampled]
             if column.role == "text":
-                texts = pc.utf8_slice_codeunits(cells.filter(read), 0, 1_000).to_pylist()
-                survey.terms[name] = Counter(w for text in texts for w in set(spell_words(text)))
+                words = _words(cells.filter(read), outcome[read])
+                survey.tallies[name, 0] = Tally.of([words], self._values_kept)
             if column.role in ("category", "path"):
                 encoded = as_array(cells).dictionary_encode()
                 codes = np.asarray(encoded.indices)
@@ -143,8 +142,7 @@ class Surveyor:
         return survey
 
     def merge(self, parts: list[Survey]) -> Survey:
-        first, room = parts[0], self._share(_TERMS_KEPT, "text")
-        terms = {name: reduce(add, (p.terms[name] for p in parts)) for name in first.terms}
+        first = parts[0]
         tallies = {key: [p.tallies[key] for p in parts] for key in first.tallies}
         return Survey(
             sum(p.rows for p in parts),
@@ -156,13 +154,12 @@ class Surveyor:
                 key: Tally.of([t.table for t in own], self._values_kept, all(t.whole for t in own))
                 for key, own in tallies.items()
             },
-            {name: Counter(dict(counts.most_common(room))) for name, counts in terms.items()},
             {key: np.concatenate([p.sample[key] for p in parts]) for key in first.sample},
         )
 
     @property
     def _values_kept(self) -> int:
-        return self._share(_VALUES_KEPT, "category", "path")
+        return self._share(_VALUES_KEPT, "category", "path", "text")
 
     def _share(self, room: int, *roles: ColumnRole) -> int:
         sharing = sum(1 + column.levels for column in self.columns if column.role in roles)
@@ -185,6 +182,14 @@ def _levels(column: Column, distinct: pa.Array) -> Iterator[pa.Array]:
         split = Split(step="split", column="path", separator=column.detail, into=into)
         levels += split.apply(pa.table({"path": distinct})).values()
     return (as_category(pc.utf8_slice_codeunits(each, 0, _VALUE_LETTERS)) for each in levels)
+
+
+def _words(cells: pa.ChunkedArray, outcome: Numbers) -> pa.Table:
+    texts = pc.utf8_slice_codeunits(cells, 0, _TEXT_LETTERS).to_pylist()
+    held = pa.array((set(spell_words(text)) for text in texts), pa.list_(TEXT))
+    words, rows = held.flatten().dictionary_encode(), np.asarray(held.value_parent_indices())
+    totals = _by_code(np.asarray(words.indices), outcome[rows], len(words.dictionary))
+    return pa.table({"value": words.dictionary} | totals)
 
 
 def _by_code(codes: np.ndarray, outcome: Numbers, count: int) -> dict[str, np.ndarray]:

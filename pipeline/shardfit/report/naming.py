@@ -6,7 +6,6 @@ feature itself, and a name is given only where the hash is the column's own.
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,16 @@ from shardfit.tables.values import TEXT, as_array, as_category, as_text
 
 _MOST_LETTERS = 4_000
 _WORD = re.compile(r"[0-9]+|[^0-9 ]+")
-_fold = cache(fold)
+
+
+class _Folds(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, fold(chr(code)))
+
+
+_FOLDS = _Folds()
 
 
 class Sighting(NamedTuple):
@@ -36,7 +44,7 @@ class Sighting(NamedTuple):
 
 def spell_words(text: str) -> list[str]:
     """The words at the start of a text, as the features see them."""
-    return _WORD.findall("".join(map(_fold, text[:_MOST_LETTERS])))
+    return _WORD.findall(text[:_MOST_LETTERS].translate(_FOLDS))
 
 
 def name_columns(
