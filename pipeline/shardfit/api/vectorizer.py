@@ -1,11 +1,10 @@
 """The distributed TF-IDF on its own, as a scikit-learn transformer."""
 
+from functools import partial
 from typing import Any, Literal, Self
 
-import dask.array as da
 import numpy as np
 import pyarrow as pa
-from dask.delayed import delayed
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
@@ -20,7 +19,6 @@ from shardfit.tables.memory import as_arrow
 from shardfit.tables.values import as_text
 
 _COLUMN = "text"
-_MERGED_AT_ONCE = 8
 
 
 class TfidfVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,11 +51,12 @@ class TfidfVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, texts: Any, y: object = None) -> Self:
         feature = self._feature()
         if hasattr(texts, "to_delayed"):
-            level = [delayed(_summarise)(part, feature) for part in texts.to_delayed()]
-            while len(level) > 1:
-                starts = range(0, len(level), _MERGED_AT_ONCE)
-                level = [delayed(feature.merge)(level[at : at + _MERGED_AT_ONCE]) for at in starts]
-            state = delayed(feature.finish)(level[0]).compute()
+            from dask import bag
+
+            whole = bag.from_delayed(texts.to_delayed()).reduction(
+                partial(_summarise, feature=feature), lambda parts: feature.merge(list(parts))
+            )
+            state = whole.apply(feature.finish).to_delayed().compute()
         else:
             state = feature.finish(_summarise(texts, feature))
         if not len(state["buckets"]):
@@ -70,6 +69,9 @@ class TfidfVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if not hasattr(texts, "to_delayed"):
             return _transform(texts, self.feature_, self.state_)
+        import dask.array as da
+        from dask.delayed import delayed
+
         state, width = delayed(self.state_, traverse=False), len(self.state_["buckets"])
         meta = sparse.csr_matrix((0, width), dtype=np.float32)
         blocks = [delayed(_transform)(part, self.feature_, state) for part in texts.to_delayed()]
