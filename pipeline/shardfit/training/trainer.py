@@ -1,6 +1,6 @@
 """Training, from files to a finished run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -67,8 +67,9 @@ class Trainer:
         ingested = self._ingest(source, fingerprints)
         validated = self.fit(source, ingested)
         blended = self._blend(validated.prepared.facts, validated.models)
-        shipped = self._refit(source, ingested, validated) if self.recipe.refits else validated
-        stages = Stages(fingerprints, ingested, validated, blended, shipped)
+        stages = Stages(fingerprints, ingested, validated, blended, shipped=validated)
+        if self.recipe.refits:
+            stages = replace(stages, shipped=self._refit(source, stages))
         if not (tuned := self.recipe.tuned):
             return stages
         split = self.recipe.splitting, validated.prepared.facts.scheme.describe()
@@ -100,21 +101,24 @@ class Trainer:
             notes=(ON_FIRST_FOLD,),
         )
 
-    def fit(self, source: Source, ingested: Stored[Ingested]) -> Fit:
+    def fit(self, source: Source, ingested: Stored[Ingested], only: Sequence[str] = ()) -> Fit:
         prepared = self._prepare(source, ingested)
         featurized = self._featurize(prepared)
         models: dict[str, Stored[Trained]] = {}
-        for name in self.recipe.models:
+        for name in self.recipe.in_order(only) if only else self.recipe.models:
             models[name] = self._fit(name, prepared, featurized, models)
         return Fit(prepared, featurized, models)
 
-    def _refit(self, source: Source, ingested: Stored[Ingested], validated: Fit) -> Fit:
+    def _refit(self, source: Source, stages: Stages) -> Fit:
+        """A model without weight never predicts, unless another stacks on it."""
+        validated, weights = stages.validated, stages.blended.facts.blend.weights
         models = {
             name: model.model_copy(update=validated.models[name].facts.chosen)
             for name, model in self.recipe.models.items()
         }
         recipe = self.recipe.model_copy(update={"models": models})
-        return replace(self, recipe=recipe, refit_of=validated.prepared.facts).fit(source, ingested)
+        again = replace(self, recipe=recipe, refit_of=validated.prepared.facts)
+        return again.fit(source, stages.ingested, [name for name in weights if weights[name]])
 
     def _title(self, stage: str) -> str:
         return f"{stage} on all rows" if self.refit_of else stage

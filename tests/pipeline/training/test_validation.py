@@ -52,6 +52,16 @@ def test_the_refit_learns_from_the_newest_rows(by_time, train, as_file, held_out
     assert any("scores are from before" in note for note in by_time.results.notes)
 
 
+def test_a_model_without_weight_is_not_refitted(train):
+    models = RECIPE["models"] | {"rival": {"kind": "ridge", "inputs": ["item"], "blend": False}}
+    run = train(rows := drifting(0, 6, 100), RECIPE | {"models": models, "refit": True})
+
+    assert run.results.models["rival"].score == run.results.models["ridge"].score
+    assert "fit rival on all rows" not in run.results.seconds
+    assert "fit ridge on all rows" in run.results.seconds
+    assert run.predict(rows).nunique() > 10
+
+
 def test_rows_in_the_gap_are_neither_trained_on_nor_scored(train, held_out):
     rows = drifting(0, 30, 100)
     in_gap = rows["listed"].between("2026-01-20", "2026-01-24")
