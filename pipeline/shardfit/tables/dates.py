@@ -2,10 +2,12 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _LONGEST_DATE = 80
@@ -27,6 +29,11 @@ _TIME = re.compile(
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? ")
 _ORDINAL_SUFFIX = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
 _SEPARATOR = re.compile(r"[-/., 年月日]+")
+_DAY_AND_CLOCK = (
+    r"^(?P<day>\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ T](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))?(?: (?P<half>[AP])M)?Z?$"
+)
+_FEW_CELLS = 50
 
 
 def date_readings(cell: str) -> tuple[float, float]:
@@ -34,9 +41,9 @@ def date_readings(cell: str) -> tuple[float, float]:
 
     A time with a zone is moved to UTC, and one without is taken as it stands.
     """
-    text = " ".join(cell.lower().split())
-    if len(text) > _LONGEST_DATE:
+    if len(cell.strip()) > _LONGEST_DATE:
         return math.nan, math.nan
+    text = " ".join(cell.lower().split())
     if re.fullmatch(r"\d+(\.\d+)?", text):
         return (days := _counted_days(text)), days
     time_of_day = 0.0
@@ -48,13 +55,33 @@ def date_readings(cell: str) -> tuple[float, float]:
 
 
 def cast_dates(text: pa.Array, day_first: bool | None) -> NDArray[np.float64]:
-    """A column of ISO dates at Arrow's speed, or all NaN if any cell is spelled otherwise."""
+    """A column of ISO dates, or else the cells of a day and a time, at array speed; or NaN."""
     for zone in (None, "UTC"):
-        try:
-            return moments_as_days(text.cast(pa.timestamp("us", zone)))
-        except pa.ArrowInvalid:
-            continue
-    return np.full(len(text), np.nan)
+        with suppress(pa.ArrowInvalid):
+            moment = pa.timestamp("us", zone)
+            text[:_FEW_CELLS].cast(moment)  # A cast that fails is slow, so it had better be short.
+            return moments_as_days(text.cast(moment))
+    values = np.full(len(text), np.nan)
+    if len(text) > _FEW_CELLS:
+        parts = pc.extract_regex(text, _DAY_AND_CLOCK)
+        values[np.asarray(parts.is_valid())] = _days_and_clocks(parts.drop_null(), day_first)
+    return values
+
+
+def _days_and_clocks(parts: pa.StructArray, day_first: bool | None) -> NDArray[np.float64]:
+    """Moments seldom repeat but their days do, so each distinct day is parsed once."""
+    days = parts.field("day").dictionary_encode()
+    readings = np.array([date_readings(day) for day in days.dictionary.to_pylist()]).reshape(-1, 2)
+    if day_first is None:
+        readings[readings[:, 0] != readings[:, 1]] = np.nan
+    hour, minute, second = (
+        pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+        for name in ("hour", "minute", "second")
+    )
+    is_am, is_pm = (np.asarray(pc.equal(parts.field("half"), half)) for half in "AP")
+    hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
+    clock = ((hour * 60 + minute) * 60 + second) / _SECONDS_PER_DAY
+    return np.asarray(readings[days.indices.to_numpy(), int(bool(day_first))] + clock)
 
 
 def moments_as_days(moments: pa.Array) -> NDArray[np.float64]:

@@ -8,18 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from shardfit.jit import Bytes, Offsets, Packed, kernel
-from shardfit.tables.values import as_array, as_category
+from shardfit.tables.values import as_array, as_category, string_buffers
 
-
-def string_buffers(strings: pa.Array | pa.ChunkedArray) -> tuple[Offsets, Bytes]:
-    """The offsets and UTF-8 bytes of a large_string column without nulls, uncopied."""
-    if isinstance(strings, pa.ChunkedArray):
-        strings = strings.chunk(0) if strings.num_chunks == 1 else strings.combine_chunks()
-    _, offsets, data = strings.buffers()
-    return (
-        np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset),
-        np.frombuffer(data or b"", np.uint8),
-    )
+__all__ = ["combine", "hash_categories", "hash_strings", "scramble", "string_buffers"]
 
 
 def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:

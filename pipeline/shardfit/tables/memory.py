@@ -9,7 +9,7 @@ from shardfit.errors import InputError
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.formats.raw import Batch, RawTable, Reject
-from shardfit.tables.values import Cells, as_text
+from shardfit.tables.values import Cells, as_text, typed
 
 
 def from_memory(data: Any, columns: Columns, settings: ReadSettings) -> pa.Table:
@@ -84,12 +84,12 @@ def _is_column(value: object) -> bool:
 
 def _as_cells(column: Any) -> Cells:
     if isinstance(column, list):
-        return column
+        return typed(column)
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _validated(column)
     # Arrow would force one type on mixed objects, and round a long id that is beside a float.
     if str(getattr(column, "dtype", "object")) == "object":
-        return list(column)
+        return typed(column.tolist() if hasattr(column, "tolist") else list(column))
     try:
         array = pa.array(column, from_pandas=True) if _is_plain(column) else None
     except (pa.ArrowException, TypeError, UnicodeError):

@@ -2,13 +2,14 @@
 
 import math
 import re
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from shardfit.tables.values import contains
+from shardfit.tables.values import text_bytes
 
 _LONGEST_NUMBER = 400
 _PLAIN_FORMS = str.maketrans("−–＋－．，％’", "--+-.,%'")
@@ -32,16 +33,28 @@ def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _WITH_POINT = _digits_pattern(".", ",")
 _WITH_COMMA = _digits_pattern(",", ".")
+_PLAIN = re.compile(r"-?\d{1,99}(\.\d{1,99})?")
+
+# By whether the decimal mark is a comma: the mark, and the spellings that Arrow is given to read.
+_SPACE = "[ \xa0\u202f]"
+_UNIT = f"({_SPACE}?([$€£₽]|EUR|USD|kr|zł|Kč|руб))?"
+_USUAL = {
+    None: ("", rf"^-?[$€£]?(\d+|[1-9]\d?\d?({_SPACE}\d\d\d)+){_UNIT}$"),
+    False: (".", rf"^-?[$€£]?(\d+|[1-9]\d?\d?((,|'|{_SPACE})\d\d\d)+)(\.\d+)?{_UNIT}$"),
+    True: (",", rf"^-?€?(\d+|[1-9]\d?\d?((\.|'|{_SPACE})\d\d\d)+)(,\d+)?{_UNIT}$"),
+}
 
 
 def number_readings(cell: str) -> tuple[float, float]:
     """A cell's value if the decimal mark is a point, and if it is a comma; NaN if it has none."""
+    if len(cell.strip()) > _LONGEST_NUMBER:
+        return math.nan, math.nan
     text = " ".join(cell.translate(_PLAIN_FORMS).lower().split())
     if text in _TRUTH_VALUES:
         return _TRUTH_VALUES[text], _TRUTH_VALUES[text]
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
-    parts = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    parts = _NUMBER.fullmatch(text)
     if parts is None or len(sign := "".join(parts.group("sign", "inner_sign", "final_sign"))) > 1:
         return math.nan, math.nan
 
@@ -62,21 +75,23 @@ def number_readings(cell: str) -> tuple[float, float]:
 
 
 def is_number(cell: str) -> bool:
-    return not all(map(math.isnan, number_readings(cell)))
+    return bool(_PLAIN.fullmatch(cell)) or not all(map(math.isnan, number_readings(cell)))
 
 
 def cast_numbers(text: pa.Array, decimal_comma: bool | None) -> NDArray[np.float64]:
-    """The cells that are plain numbers, at Arrow's speed; NaN for the rest.
+    """The cells that are spelled in the usual ways, at Arrow's speed; NaN for the rest.
 
-    While the decimal mark is unknown, only whole numbers are plain.
+    While the decimal mark is unknown, those are only whole numbers.
     """
-    if decimal_comma is not False and contains(text, "."):
-        text = pc.if_else(pc.match_substring(text, "."), None, text)
-    if decimal_comma:
-        text = pc.replace_substring(text, ",", ".")
-    try:
-        numbers = text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        plain = pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$")
-        numbers = pc.if_else(plain, text, None).cast(pa.float64())
-    return np.array(numbers.to_numpy(zero_copy_only=False))
+    mark, usual = _USUAL[decimal_comma]
+    # A cast that fails is slow, so it is tried only where it is likely to work.
+    if not text_bytes(text).tobytes().translate(None, f"0123456789+-eE{mark}".encode()):
+        with suppress(pa.ArrowInvalid):
+            return _as_floats(text, mark)
+    text = pc.if_else(pc.match_substring_regex(text, usual), text, None)
+    return _as_floats(pc.replace_substring_regex(text, f"[^-0-9{mark}]+", ""), mark)
+
+
+def _as_floats(text: pa.Array, mark: str) -> NDArray[np.float64]:
+    pointed = pc.replace_substring(text, ",", ".") if mark == "," else text
+    return np.array(pointed.cast(pa.float64()).to_numpy(zero_copy_only=False))

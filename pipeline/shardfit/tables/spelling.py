@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.tables.dates import cast_dates, date_readings, moments_as_days
 from shardfit.tables.numbers import cast_numbers, number_readings
-from shardfit.tables.values import BLANK, Cells, as_array, as_text, contains
+from shardfit.tables.values import BLANK, Cells, as_array, as_text, contains, string_buffers
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none"])
 """What programs write in place of a number or a date that they lack."""
@@ -73,16 +73,19 @@ class ValueReader:
     def read(self, cells: Cells, first_row: int) -> NDArray[np.float64]:
         values, text = self._split(cells)
         if text is not None:
-            values = np.where(np.isnan(values), self._parse(text, first_row), values)
-        infinite = np.isinf(values)
-        self.unreadable += int(np.count_nonzero(infinite))
-        return np.where(infinite, np.nan, values)
+            parsed = self._parse(text, first_row)
+            values = parsed if values is None else np.where(np.isnan(values), parsed, values)
+        assert values is not None
+        if (infinite := np.isinf(values)).any():
+            self.unreadable += int(np.count_nonzero(infinite))
+            return np.where(infinite, np.nan, values)
+        return values
 
-    def _split(self, cells: Cells) -> tuple[NDArray[np.float64], pa.Array | None]:
+    def _split(self, cells: Cells) -> tuple[NDArray[np.float64] | None, pa.Array | None]:
         """The cells that are values already, and those that have to be parsed."""
         if isinstance(cells, list):
             if self._kind is DATES:
-                return np.full(len(cells), np.nan), as_text(cells)
+                return None, as_text(cells)
             typed = [
                 cell if isinstance(cell, float | np.floating | Decimal) else None for cell in cells
             ]
@@ -99,33 +102,30 @@ class ValueReader:
             return cast_numbers(array.cast(pa.large_string()), False), None
         elif pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
             return array.to_numpy(zero_copy_only=False).astype(np.float64), None
-        return np.full(len(array), np.nan), as_text(array)
+        return None, as_text(array)
 
     def _parse(self, text: pa.Array, first_row: int) -> NDArray[np.float64]:
-        filled = pc.not_equal(text, BLANK)
-        values = self._kind.cast(pc.if_else(filled, text, None), self._convention)
-        if not (failed := np.isnan(values)).any():
+        is_open = self._convention is None and self._kind is NUMBERS and self._delimiter == ","
+        if is_open and contains(text, ".") and not contains(text, ","):
+            self._convention = False
+        values, rows = _cast(text, self._kind, self._convention)
+        if not rows.size:
             return values
-        rows = np.flatnonzero(failed & filled.to_numpy(zero_copy_only=False))
         rest = text.take(rows)
-        if self._convention is None and rows.size:
-            self._convention = self._settle(text, rest, first_row + rows)
+        if self._convention is None:
+            self._convention = self._settle(rest, first_row + rows)
             if self._convention is not None:
                 return self._parse(text, first_row)
-        readings, blank = self._read_both_ways(rest)
-        preferred, other = readings.T[::-1] if self._convention else readings.T
-        values[rows] = np.where(np.isnan(preferred), other, preferred)
+        readings, blank = _read_both_ways(rest, self._kind)
+        values[rows] = _preferring(readings, self._convention)
         self.unreadable += int(np.count_nonzero(np.isnan(values[rows]) & ~blank))
         return values
 
-    def _settle(self, text: pa.Array, unread: pa.Array, rows: NDArray[np.intp]) -> bool | None:
+    def _settle(self, unread: pa.Array, rows: NDArray[np.intp]) -> bool | None:
         """The column's convention, or None while none of its cells has needed one."""
-        is_plain = self._kind is NUMBERS and contains(text, ".") and not contains(text, ",")
-        if is_plain and self._delimiter == ",":
-            return False
         # A few cells nearly always decide, which spares a clean column the slow parser.
         for cells in (unread[:_SAMPLE_CELLS], unread):
-            readings, _ = self._read_both_ways(cells)
+            readings, _ = _read_both_ways(cells, self._kind)
             if (convention := _vote(readings)) is not None:
                 return convention
             if (doubtful := np.flatnonzero(_in_doubt(readings))).size:
@@ -137,14 +137,6 @@ class ValueReader:
                 )
         return None
 
-    def _read_both_ways(self, text: pa.Array) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Each cell's two readings, and whether it is blank. Each distinct cell is parsed once."""
-        encoded = text.dictionary_encode()
-        distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        readings = np.array([self._kind.readings(cell) for cell in distinct], np.float64)
-        blank = np.array([cell.strip().lower() in MISSING for cell in distinct], np.bool_)
-        return readings.reshape(-1, 2)[codes], blank[codes]
-
     def _survey(self) -> bool | None:
         """Look through the whole column for what settles its convention."""
         suggests_thousands = False
@@ -153,7 +145,7 @@ class ValueReader:
                 continue
             if self._kind is NUMBERS:
                 text = text.filter(pc.invert(pc.match_substring_regex(text, _PLAIN_BUT_DOUBTFUL)))
-            readings, _ = self._read_both_ways(text)
+            readings, _ = _read_both_ways(text, self._kind)
             if (convention := _vote(readings)) is not None:
                 return convention
             # 1.234 beside 950, or with a currency sign, is not how a program prints decimals.
@@ -166,16 +158,40 @@ class ValueReader:
 
 def read_sample(text: pa.Array, kind: Kind) -> NDArray[np.float64]:
     """Cells under the convention that they suggest, or the American one where they don't."""
+    values, rows = _cast(text, kind, None)
+    if rows.size:
+        spread = text.take(rows[:: len(rows) // _SAMPLE_CELLS + 1])
+        if (convention := _vote(_read_both_ways(spread, kind)[0])) is not None:
+            values, rows = _cast(text, kind, convention)
+        readings, _ = _read_both_ways(text.take(rows), kind)
+        values[rows] = _preferring(readings, _vote(readings) if convention is None else convention)
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _cast(
+    text: pa.Array, kind: Kind, convention: bool | None
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The values that can be read at array speed, and the rows of the other filled cells."""
+    offsets, _ = string_buffers(text)
+    filled = offsets[1:] > offsets[:-1]
+    if not filled.all():
+        text = pc.if_else(pc.equal(text, BLANK), None, text)
+    values = kind.cast(text, convention)
+    return values, (np.isnan(values) & filled).nonzero()[0]
+
+
+def _read_both_ways(text: pa.Array, kind: Kind) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each cell's two readings, and whether it is blank. Each distinct cell is parsed once."""
     encoded = text.dictionary_encode()
-    distinct = encoded.dictionary
-    values = kind.cast(pc.if_else(pc.equal(distinct, BLANK), None, distinct), None)
-    unread = np.flatnonzero(np.isnan(values))
-    readings = np.array([kind.readings(cell) for cell in distinct.take(unread).to_pylist()])
-    readings = readings.reshape(-1, 2)
-    preferred, other = readings.T[::-1] if _vote(readings) else readings.T
-    values[unread] = np.where(np.isnan(preferred), other, preferred)
-    values[np.isinf(values)] = np.nan
-    return np.asarray(values[encoded.indices.to_numpy()], np.float64)
+    distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    readings = np.array([kind.readings(cell) for cell in distinct], np.float64)
+    blank = np.array([cell.strip().lower() in MISSING for cell in distinct], np.bool_)
+    return readings.reshape(-1, 2)[codes], blank[codes]
+
+
+def _preferring(readings: NDArray[np.float64], convention: bool | None) -> NDArray[np.float64]:
+    preferred, other = readings.T[::-1] if convention else readings.T
+    return np.where(np.isnan(preferred), other, preferred)
 
 
 def _in_doubt(readings: NDArray[np.float64]) -> NDArray[np.bool_]:

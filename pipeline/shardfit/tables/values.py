@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -34,18 +35,38 @@ def as_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
+def string_buffers(text: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets and UTF-8 bytes of a `TEXT` column, uncopied."""
+    text = as_array(text)
+    _, offsets, content = text.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset),
+        np.frombuffer(content or b"", np.uint8),
+    )
+
+
 def text_bytes(text: pa.Array) -> NDArray[np.uint8]:
     """The bytes of all the cells of a `TEXT` array, end to end, without a copy."""
     if len(text) == 0:
         return np.empty(0, np.uint8)
-    _, offsets, content = text.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
-    return np.frombuffer(content, np.uint8)[bounds[0] : bounds[-1]]
+    offsets, content = string_buffers(text)
+    return content[offsets[0] : offsets[-1]]
 
 
 def contains(text: pa.Array, character: str) -> bool:
     """Whether any cell holds an ASCII character. Many times faster than a search by cell."""
     return bool((text_bytes(text) == ord(character)).any())
+
+
+def typed(cells: list[Any]) -> Cells:
+    """Python objects as an array, where they are all text or all numbers that it holds exactly."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if len(cells) > _FEW_CELLS and kinds <= {str, int, float}:
+        kind = TEXT if str in kinds else pa.int64() if kinds == {int} else pa.float64()
+        # NaN is how pandas leaves text out. Any other mixture is refused.
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+            return pa.array(cells, kind, from_pandas=True)
+    return cells
 
 
 def as_text(column: Cells) -> pa.Array:

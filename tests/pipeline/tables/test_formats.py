@@ -122,6 +122,27 @@ def test_mixed_cells_keep_their_own_values(read):
 
 
 @pytest.mark.parametrize(
+    "cells",
+    [
+        ["a", None, float("nan")],
+        ["a", 1.5],
+        ["a", 1],
+        ["a", "\ud800"],
+        [1, None, 2**63 - 1],
+        [1, 2**64],
+        [1, 2.5, 1e-7, 1e22],
+        [2**53 + 1, 2.5],
+        [1, True],
+        [None],
+    ],
+)
+def test_many_objects_are_read_as_a_few_are(cells):
+    for columns in (Columns(text=("a",)), Columns(numbers=("a",))):
+        few, many = (from_memory({"a": cells * n}, columns, ReadSettings()) for n in (1, 60))
+        assert many[: len(cells)].to_pandas().equals(few.to_pandas())
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
         ({"nmae": "hat"}, "no column 'name'. Did you mean 'nmae'"),

@@ -1,6 +1,7 @@
 import math
 from datetime import date, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.dates import date_readings
 from shardfit.tables.memory import from_memory, open_memory
 from shardfit.tables.numbers import number_readings
+from shardfit.tables.spelling import DATES, NUMBERS
+from shardfit.tables.values import TEXT
 
 NUMBER, DATE = Columns(numbers=("x",)), Columns(dates=("x",))
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -150,3 +153,34 @@ def test_a_cell_reads_the_same_by_the_fast_cast_as_by_the_parser(cell):
             expected = both[not european] if math.isnan(both[european]) else both[european]
             value = alone(cell, columns, decimal=".,"[european], day_first=european)
             assert value == pytest.approx(expected, nan_ok=True)
+
+
+def assert_cast_agrees(kind, cells):
+    for convention in (None, False, True):
+        values = kind.cast(pa.array(cells, pa.large_string()), convention)
+        for cell, value in zip(cells, values, strict=True):
+            readings = kind.readings(cell)
+            expected = readings if convention is None else [readings[convention]]
+            assert not math.isfinite(value) or set(expected) == {value}, cell
+
+
+@settings(seeded, max_examples=100)
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*"01.,-+ $€'e", "234", "\xa0", "руб"]), max_size=6).map("".join),
+        max_size=8,
+    )
+)
+def test_numbers_read_at_array_speed_are_those_read_one_by_one(cells):
+    assert_cast_agrees(NUMBERS, cells)
+
+
+def test_usual_spellings_are_read_at_array_speed():
+    european = ["1.250,5 €", "-1\xa0250,5 руб", "€1250,5"]
+    assert NUMBERS.cast(pa.array(european, TEXT), True).tolist() == [1250.5, -1250.5, 1250.5]
+    assert NUMBERS.cast(pa.array(["-$1,250.50"], TEXT), False).tolist() == [-1250.5]
+    clocks = ["0:05", "12:00:01 AM", "12:30 PM", "6:00:00.5 PM", "23:59:59Z", "24:00"]
+    dates = ["31.01.2026", "1/2/26", "2026-01-31", "30.02.2026", "1/31/2026"]
+    cells = [f"{day} {clock}" for day in dates for clock in clocks] * 2
+    assert_cast_agrees(DATES, cells)
+    assert DATES.cast(pa.array(cells, TEXT), True)[2] == days(2026, 1, 31, 12, 30)

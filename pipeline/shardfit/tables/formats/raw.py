@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from shardfit.tables.conditions import Condition
 from shardfit.tables.header import Header
-from shardfit.tables.values import Cells
+from shardfit.tables.values import Cells, typed
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: Sequence[Sequence[Any]], positions: Iterable[int]) -> "Batch":
-        return cls(len(rows), {at: [row[at] for row in rows] for at in positions})
+        return cls(len(rows), {at: typed([row[at] for row in rows]) for at in positions})
 
 
 class RawTable(ABC):
