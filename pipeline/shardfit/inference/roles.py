@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ ColumnRole = Literal["id", "text", "category", "path", "number", "date", "photo"
 
 _NEARLY_ALL = 0.9
 _CELLS_TRIED = 300
+_CHARACTERS_TRIED = 1000
 _NOTHING = MISSING | {"-", "?"}
 _SEPARATORS = " > ", " / ", " | ", " » ", "::", ">", "/", "|", "\\"
 _PHOTO = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
@@ -40,7 +42,7 @@ class ColumnProfile:
     values: NDArray[np.float64] | None = field(default=None, repr=False)
     detail: str = ""
 
-    @property
+    @cached_property
     def filled(self) -> int:
         return self.counts.total()
 
@@ -48,32 +50,32 @@ class ColumnProfile:
     def distinct(self) -> int:
         return len(self.counts)
 
-    @property
+    @cached_property
     def examples(self) -> list[str]:
         """A few hundred filled cells, from all over the sample."""
-        filled = [cell for cell in self.cells if cell.lower() not in _NOTHING]
+        nothing = {cell for cell in self.counts if len(cell) < 5 and cell.lower() in _NOTHING}
+        filled = [cell for cell in self.cells if cell and cell not in nothing]
         return filled[:: len(filled) // _CELLS_TRIED + 1]
 
-    @property
+    @cached_property
     def words(self) -> float:
         """The mean in a filled cell. Two characters of a script without spaces count as one."""
-        cells = self.examples
-        return _mean(len(c.split()) + len(_UNSPACED_SCRIPT.findall(c)) / 2 for c in cells)
+
+        def count(cell: str) -> float:
+            start = cell[:_CHARACTERS_TRIED]
+            words = len(start.split()) + len(_UNSPACED_SCRIPT.findall(start)) / 2
+            return words * len(cell) / len(start)
+
+        return _mean(map(count, self.examples))
 
     @property
     def is_code(self) -> bool:
         """Whether its cells are labels made for machines, such as `TA-00120`."""
-        cells = self.examples
-        return _mean(" " not in c and any(map(str.isdigit, c)) for c in cells) >= _NEARLY_ALL
+        return _nearly_all(lambda c: " " not in c and any(map(str.isdigit, c)), self.examples)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         return self.values is not None and not np.nansum(self.values % 1)
-
-
-def infer_roles(sample: pa.Table) -> dict[str, ColumnProfile]:
-    """A profile for each column of a table of text, such as `tables.sampling` gives."""
-    return {name: profile_column(name, sample[name]) for name in sample.column_names}
 
 
 def profile_column(
@@ -94,7 +96,7 @@ def profile_column(
         number = replace(profile, role="number", values=_read(cells, NUMBERS))
         judged = _numeric(number)
         return judged if may_be_id or judged.role != "id" else number
-    if _mean(bool(_PHOTO.search(cell)) for cell in examples) >= _NEARLY_ALL:
+    if _nearly_all(lambda cell: _PHOTO.search(cell[-5:]), examples):
         return replace(profile, role="photo")
     judged = _textual(profile)
     return judged if may_be_id or judged.role != "id" else profile
@@ -106,21 +108,22 @@ def _are_dates(cells: list[str]) -> bool:
         is_bare = is_number(cell) and not re.fullmatch(r"(19|20)\d{6}", cell)
         return not is_bare and not np.isnan(date_readings(cell)).all()
 
-    return _mean(map(is_date, cells)) >= _NEARLY_ALL
+    return _nearly_all(is_date, cells)
 
 
 def _are_numbers(cells: list[str]) -> bool:
     """One stand-in such as `POA` may fill any share of a column of varied numbers."""
-    others = Counter(cell for cell in cells if not is_number(cell))
-    is_varied = len(set(cells)) - len(others) >= 10
+    counts = Counter(cells)
+    others = Counter({cell: count for cell, count in counts.items() if not is_number(cell)})
+    is_varied = len(counts) - len(others) >= 10
     excused = max(others.values(), default=0) if is_varied else 0
     return bool(cells) and len(cells) - others.total() >= _NEARLY_ALL * (len(cells) - excused)
 
 
 def _numeric(profile: ColumnProfile) -> ColumnProfile:
-    cells = profile.examples
-    if not profile.is_whole or _mean(bool(_DIGIT_CODE.fullmatch(c)) for c in cells) < 0.99:
+    if not (profile.is_whole and _nearly_all(_DIGIT_CODE.fullmatch, profile.examples, 0.99)):
         return profile
+    cells = profile.examples
     widths = Counter(map(len, cells))
     width, share = widths.most_common(1)[0][0], max(widths.values()) / len(cells)
     is_round = _mean(cell.endswith("0") for cell in cells) > 0.5
@@ -160,8 +163,9 @@ def _textual(profile: ColumnProfile) -> ColumnProfile:
 def _separator(profile: ColumnProfile) -> str | None:
     """The mark between levels, where the first level is shared by several whole paths."""
     cells = profile.examples
+    lines = [cell for cell in cells if "://" not in cell and "\n" not in cell]
     for mark in _SEPARATORS:
-        if _mean(mark in cell and "://" not in cell and "\n" not in cell for cell in cells) >= 0.6:
+        if sum(mark in cell for cell in lines) >= 0.6 * len(cells) > 0:
             tops = {cell.partition(mark)[0] for cell in profile.counts}
             is_short = _mean(len(cell.split()) / (cell.count(mark) + 1) for cell in cells) < 5
             if is_short and 1.5 * len(tops) <= profile.distinct < _NEARLY_ALL * profile.filled:
@@ -176,6 +180,18 @@ def _is_unique(profile: ColumnProfile) -> bool:
 
 def _read(cells: list[str], kind: Kind) -> NDArray[np.float64]:
     return read_sample(pa.array(cells, pa.large_string()), kind)
+
+
+def _nearly_all(
+    holds: Callable[[str], object], cells: list[str], share: float = _NEARLY_ALL
+) -> bool:
+    """It stops as soon as too many have failed."""
+    failures = 0
+    for cell, count in Counter(cells).items():
+        failures += 0 if holds(cell) else count
+        if (len(cells) - failures) / len(cells) < share:
+            return False
+    return bool(cells)
 
 
 def _mean(values: Iterable[float]) -> float:

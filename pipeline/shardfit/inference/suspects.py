@@ -19,6 +19,7 @@ _GIVES_AWAY = 0.95
 _SUSPICIOUS = 0.85
 _MOST_PAIRED = 40
 _MOST_CLASSES = 20
+_MOST_WORDS_SEARCHED = 200_000
 _WRITTEN_NUMBER = re.compile(r"\d+(?:[,. ]\d{3})*(?:[.,]\d\d?(?!\d))?")
 
 
@@ -140,7 +141,8 @@ def _explained(groups: Codes, outcomes: Numbers) -> float:
 def _share_quoting(column: ColumnProfile, values: Numbers) -> float:
     """How much more often a text holds its own row's target than another row's."""
     rows = np.flatnonzero(~np.isnan(values))
-    rows = rows[:: len(rows) // 1000 + 1]
+    most = np.clip(_MOST_WORDS_SEARCHED // max(1, round(column.words)), _FEWEST_ROWS, 1000)
+    rows = rows[:: len(rows) // most + 1]
     written = [set(map(_digits, _WRITTEN_NUMBER.findall(column.cells[row]))) for row in rows]
     targets = [_digits(f"{values[row]:.2f}") for row in rows]
     half = len(rows) // 2

@@ -6,7 +6,7 @@ import pytest
 
 import shardfit
 from shardfit import InputError
-from shardfit.inference.roles import infer_roles
+from shardfit.inference.roles import profile_column
 from shardfit.recipes.file import read_recipe
 from shardfit.tables import sampling
 from shardfit.tables.columns import ReadSettings
@@ -46,7 +46,8 @@ def test_roles_come_from_cells_and_not_from_names(classifieds, as_file):
         h=[f"{1200 + n % 50},{n % 9 + 1}" for n in range(600)],
         g=[f"二手自行车出售{n}号" for n in range(600)],
     )
-    roles = {n: c.role for n, c in infer_roles(sample_of(as_file(frame)).table).items()}
+    table = sample_of(as_file(frame)).table
+    roles = {name: profile_column(name, table[name]).role for name in table.column_names}
     assert roles == {
         "title": "id", "id": "text", "date": "text", "price": "path", "description": "category",
         "category": "number", "amount": "number", "a": "date", "b": "photo", "c": "unusable",
