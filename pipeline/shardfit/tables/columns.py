@@ -1,5 +1,6 @@
 """What to read from a table: the columns that a job wants, and how its files are written."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
@@ -72,6 +73,10 @@ class Columns:
     def required(self) -> tuple[str, ...]:
         target = () if self.target is None else (self.target,)
         return tuple(dict.fromkeys((*self.text, *self.numbers, *self.dates, *target)))
+
+    def are_among(self, names: Container[str]) -> bool:
+        has_id = not self.id or any(name in names for name in self.id)
+        return has_id and all(name in names for name in self.required)
 
     def spell(self, table: pa.Table, name: str) -> pa.Array:
         """A column as text for people to read, with a date as its day."""

@@ -1,7 +1,8 @@
 """From a table's own cells to the one schema that the pipeline reads."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,24 +15,12 @@ from shardfit.tables.columns import ID, ROW, TARGET, TARGET_TEXT, Columns, ReadS
 from shardfit.tables.formats.raw import BadRow, Batch, RawTable
 from shardfit.tables.limits import MAX_CELL_BYTES, MAX_SET_ASIDE_BYTES, MEGABYTE
 from shardfit.tables.selection import Selection
-from shardfit.tables.spelling import DATES, NUMBERS, Kind, ValueReader
+from shardfit.tables.spelling import DATES, NUMBERS, Kind, NeedsSurvey, ValueReader
 from shardfit.tables.values import TEXT, Cells, as_text, contains, text_bytes
 
 _BAD_ROW_OVERHEAD_BYTES = 300
 
-
-@dataclass(frozen=True)
-class _Column:
-    table: RawTable
-    name: str
-    position: int
-
-    def batches(self) -> Iterator[Cells]:
-        for batch in self.table.batches([self.position], lambda row: None):
-            yield batch.cells[self.position]
-
-    def place(self, row: int) -> str:
-        return f"{self.table.place(self.table.line_of(row))}, column {self.name!r}"
+_Key = tuple[str, Kind]
 
 
 class TableReader:
@@ -48,7 +37,7 @@ class TableReader:
         table: RawTable,
         columns: Columns,
         settings: ReadSettings,
-        absent: frozenset[str] = frozenset(),
+        may_lack: bool = False,
         selection: Selection | None = None,
         lot: str = "",
     ) -> None:
@@ -56,9 +45,8 @@ class TableReader:
         self._table = table
         self._columns = columns
         self._settings = settings
-        self._positions = header.locate(columns, absent)
         self._selection, self._lot = selection or Selection(), lot
-        self._positions |= header.locate(Columns(tuple(self._selection.columns)), absent)
+        self._positions = header.locate(self._selection.beside(columns), may_lack)
         self.id_column = header.id_column(columns)
         self._start()
 
@@ -88,9 +76,7 @@ class TableReader:
             if role == "text":
                 return as_text(self._cells(batch, name))
             key = name, DATES if role == "date" else NUMBERS
-            if key not in self._filter_readers:
-                self._filter_readers[key] = self._new_reader(*key)
-            return pa.array(self._filter_readers[key].read(self._cells(batch, name), first_row))
+            return self._values([key], self._filter_readers, batch, first_row)[key]
 
         return self._selection.rows(read, np.arange(first_row, first_row + batch.rows), self._lot)
 
@@ -102,8 +88,8 @@ class TableReader:
     def _start(self) -> None:
         self.bad_rows: list[BadRow] = []
         self._set_aside_bytes = 0
-        self._readers: dict[tuple[str, Kind], ValueReader] = {}
-        self._filter_readers: dict[tuple[str, Kind], ValueReader] = {}
+        self._readers: dict[_Key, ValueReader] = {}
+        self._filter_readers: dict[_Key, ValueReader] = {}
 
     def _cells(self, batch: Batch, name: str) -> Cells:
         found = batch.cells.get(self._positions.get(name, -1))
@@ -113,44 +99,66 @@ class TableReader:
         def text(name: str) -> pa.Array:
             return self._tidy(as_text(self._cells(batch, name)), name, first_row)
 
-        def values(name: str, kind: Kind) -> pa.Array:
-            return pa.array(self._reader(name, kind).read(self._cells(batch, name), first_row))
-
         wanted = self._columns
+        keys = {name: (name, NUMBERS) for name in wanted.numbers}
+        keys |= {name: (name, DATES) for name in wanted.dates}
+        target = [(wanted.target, NUMBERS)] if wanted.target and wanted.target_is_number else []
+        values = self._values([*keys.values(), *target], self._readers, batch, first_row)
         converted = {name: text(name) for name in wanted.text}
-        converted |= {name: values(name, NUMBERS) for name in wanted.numbers}
-        converted |= {name: values(name, DATES) for name in wanted.dates}
+        converted |= {name: values[key] for name, key in keys.items()}
         if self.id_column is not None:
             converted[ID] = text(self.id_column)
         if wanted.target is not None:
             converted[TARGET_TEXT] = text(wanted.target)
-            if wanted.target in wanted.numbers and wanted.target_is_number:
-                converted[TARGET] = converted[wanted.target]
-            elif wanted.target_is_number:
-                converted[TARGET] = values(wanted.target, NUMBERS)
+        if target:
+            converted[TARGET] = values[target[0]]
         if not converted:  # Arrow keeps a row count only when columns are dropped.
             return pa.table({ID: pa.nulls(batch.rows)}).select([])
         return pa.Table.from_arrays(list(converted.values()), list(converted))
 
-    def _column(self, name: str) -> _Column:
-        return _Column(self._table, name, self._positions.get(name, -1))
+    def _values(
+        self, keys: Sequence[_Key], readers: dict[_Key, ValueReader], batch: Batch, first_row: int
+    ) -> dict[_Key, pa.Array]:
+        """Columns of numbers or dates. All that are in doubt share one pass over the table."""
 
-    def _reader(self, name: str, kind: Kind) -> ValueReader:
-        if (name, kind) not in self._readers:
-            self._readers[name, kind] = self._new_reader(name, kind)
-        return self._readers[name, kind]
+        def read(key: _Key) -> pa.Array:
+            return pa.array(readers[key].read(self._cells(batch, key[0]), first_row))
+
+        values = {}
+        for key in dict.fromkeys(keys):
+            if key not in readers:
+                readers[key] = self._new_reader(*key)
+            with suppress(NeedsSurvey):
+                values[key] = read(key)
+        if doubtful := {key: readers[key] for key in keys if key not in values}:
+            self._survey(doubtful)
+        return values | {key: read(key) for key in doubtful}
+
+    def _survey(self, readers: dict[_Key, ValueReader]) -> None:
+        positions = sorted({self._positions[name] for name, _ in readers})
+        for batch in self._table.batches(positions, lambda row: None):
+            readers = {
+                key: reader
+                for key, reader in readers.items()
+                if not reader.survey(self._cells(batch, key[0]))
+            }
+            if not readers:
+                return
+        for reader in readers.values():
+            reader.end_survey()
 
     def _new_reader(self, name: str, kind: Kind) -> ValueReader:
         decimal_comma = self._settings.decimal == "," if self._settings.decimal else None
         convention = self._settings.day_first if kind is DATES else decimal_comma
-        return ValueReader(kind, self._column(name), convention, self._table.delimiter)
+        place = partial(_place, self._table, name)
+        return ValueReader(kind, place, convention, self._table.delimiter)
 
     def _tidy(self, text: pa.Array, name: str, first_row: int) -> pa.Array:
         if len(text_bytes(text)) > MAX_CELL_BYTES:
             row = pc.index(pc.greater(pc.binary_length(text), MAX_CELL_BYTES), True).as_py()
             if row >= 0:
                 raise InputError(
-                    f"{self._column(name).place(first_row + row)}: the cell that starts "
+                    f"{_place(self._table, name, first_row + row)}: the cell that starts "
                     f"{text[row].as_py()[:40]!r} is over the limit of "
                     f"{MAX_CELL_BYTES // MEGABYTE} MB. Shorten it, or leave the column out."
                 )
@@ -171,3 +179,7 @@ class TableReader:
                 f"set aside. {row.cure}."
             )
         self.bad_rows.append(row)
+
+
+def _place(table: RawTable, column: str, row: int) -> str:
+    return f"{table.place(table.line_of(row))}, column {column!r}"

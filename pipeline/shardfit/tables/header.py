@@ -9,7 +9,7 @@ from shardfit.tables.columns import Columns
 from shardfit.tables.limits import MAX_COLUMNS
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * MAX_COLUMNS)
 def name_key(name: str) -> str:
     """The form under which two spellings of a column's name are the same."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -54,9 +54,9 @@ class Header:
     def id_column(self, columns: Columns) -> str | None:
         return next((name for name in columns.id if name in self), None)
 
-    def locate(self, columns: Columns, absent: frozenset[str] = frozenset()) -> dict[str, int]:
-        """The position of each column to read. Only those in `absent` may be missing."""
-        names = [name for name in columns.required if name in self or name not in absent]
+    def locate(self, columns: Columns, may_lack: bool = False) -> dict[str, int]:
+        """The position of each column to read."""
+        names = [name for name in columns.required if name in self or not may_lack]
         if (id_column := self.id_column(columns)) is not None:
             names.append(id_column)
         return {name: self.position(name) for name in names}

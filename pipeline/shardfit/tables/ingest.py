@@ -14,9 +14,10 @@ import pyarrow as pa
 from shardfit.errors import InputError
 from shardfit.storage.place import Place
 from shardfit.tables.columns import ROW, Columns, ReadSettings
-from shardfit.tables.reading import TableReader, absent_columns, line_of, open_table
+from shardfit.tables.conversion import TableReader
+from shardfit.tables.reading import check_columns, line_of, open_table
 from shardfit.tables.selection import Selection
-from shardfit.tables.sources import SourceFile, find_files, fingerprint
+from shardfit.tables.sources import SourceFile, find_files, fingerprint, for_each
 from shardfit_cluster import stop_if_cancelled
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ __all__ = [
     "read_partition",
     "unreadable_notes",
 ]
+
+_MOST_CHUNKS = 32  # Each small file makes one, and every later stage would pay for it.
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,6 @@ class Source:
 
     name: str
     files: tuple[SourceFile, ...]
-    absent: tuple[frozenset[str], ...]
     columns: Columns
     settings: ReadSettings
     id_column: str | None
@@ -75,7 +77,7 @@ class Source:
 
     @classmethod
     def find(cls, data: str, columns: Columns, settings: ReadSettings) -> "Source":
-        """List the files and check their headers, so that such faults are told at once."""
+        """List the files and look for the columns, so that a missing one is told at once."""
         return cls.of(Listing.of(data), columns, settings, Selection())
 
     @classmethod
@@ -83,12 +85,8 @@ class Source:
         cls, listing: Listing, columns: Columns, settings: ReadSettings, selection: Selection
     ) -> "Source":
         files = listing.within(selection).files
-        wanted = replace(columns, text=(*columns.text, *selection.columns))
-        absent = tuple(absent_columns(files, wanted, settings))
-        id_column = open_table(files[0], columns, settings, absent[0]).id_column
-        return cls(
-            listing.name, files, absent, columns, settings, id_column, listing.folder, selection
-        )
+        id_column = check_columns(files, selection.beside(columns), settings)
+        return cls(listing.name, files, columns, settings, id_column, listing.folder, selection)
 
     @property
     def size(self) -> int:
@@ -96,12 +94,13 @@ class Source:
 
     def fingerprints(self) -> list[str]:
         """These change whenever the rows that are read do."""
-        return [*map(fingerprint, self.files), *([repr(self.selection)] if self.selection else [])]
+        selection = [repr(self.selection)] if self.selection else []
+        return [*for_each(fingerprint, self.files), *selection]
 
-    def open(self, number: int) -> TableReader:
-        file = self.files[number]
+    def open(self, number: int, fetched: SourceFile | None = None) -> TableReader:
+        file, may_lack = fetched or self.files[number], len(self.files) > 1
         reader = open_table(
-            file, self.columns, self.settings, self.absent[number], self.selection, str(number)
+            file, self.columns, self.settings, may_lack, self.selection, str(number)
         )
         if (reader.id_column is None) != (self.id_column is None):
             raise InputError(
@@ -183,7 +182,7 @@ def ingest(
 ) -> Ingested:
     """Store the wanted columns, reading on the workers where that is possible and quicker."""
     groups = _groups(source.files, partition_bytes)
-    on_this_machine = Place.at(source.files[0].url).is_local
+    on_this_machine = source.files[0].is_local
     # One file is one pass wherever it runs, and here that overlaps with the workers' start.
     if cluster is None or (
         on_this_machine and (len(groups) == 1 or not _workers_see(source.files[0], cluster))
@@ -204,11 +203,12 @@ def in_pieces(tables: Iterable[pa.Table], piece_bytes: int) -> Iterator[pa.Table
     waiting: list[pa.Table] = []
     size = 0
     for table in tables:
-        pieces = max(1, round(table.nbytes / piece_bytes))
+        table_bytes = table.nbytes
+        pieces = max(1, round(table_bytes / piece_bytes))
         rows = max(1, -(-len(table) // pieces))
         for start in range(0, len(table), rows):
             waiting.append(table.slice(start, rows))
-            size += table.nbytes // pieces
+            size += table_bytes // pieces
             if size >= 0.9 * piece_bytes:
                 yield pa.concat_tables(waiting)
                 waiting, size = [], 0
@@ -245,8 +245,9 @@ def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -
     ingested = Ingested()
 
     def tables() -> Iterator[pa.Table]:
-        for number in numbers:
-            reader, rows = source.open(number), 0
+        files = for_each(SourceFile.fetched, [source.files[number] for number in numbers])
+        for number, file in zip(numbers, files, strict=True):
+            reader, rows = source.open(number, file), 0
             for table in reader:
                 if not source.selection:
                     rows += len(table)
@@ -260,6 +261,8 @@ def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -
     for index, table in enumerate(in_pieces(tables(), size)):
         stop_if_cancelled()
         name = f"{numbers[0]}-{index}.arrow"
+        if table.num_columns and table.column(0).num_chunks > _MOST_CHUNKS:
+            table = table.combine_chunks()
         (place / name).write_table(table)
         ingested.extend(Ingested({name: len(table)}, bytes=table.nbytes))
     return ingested

@@ -9,10 +9,15 @@ MAX_CELL_BYTES = 4 * MEGABYTE
 MAX_ROW_BYTES = 16 * MEGABYTE
 MAX_COLUMNS = 20_000
 MAX_SET_ASIDE_BYTES = 64 * MEGABYTE
-MAX_WORKBOOK_TEXT_BYTES = 512 * MEGABYTE
+MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
 MAX_EXPANSION = 200
 # Tiny files can be repetitive enough to pass any ratio, and do no harm.
 FREE_EXPANSION_BYTES = 64 * MEGABYTE
+
+
+def batches_at_once(columns: int) -> int:
+    """Each column of each batch has a fixed cost, so a wide table is read in larger ones."""
+    return min(1 + columns // 200, 8)
 
 
 def check_expansion(name: str, packed_bytes: int, unpacked_bytes: int) -> None:

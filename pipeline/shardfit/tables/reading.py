@@ -1,5 +1,6 @@
 """Streaming a file of any supported format as tables of one schema."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -8,61 +9,70 @@ from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.conditions import Condition
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.formats.content import identify
-from shardfit.tables.formats.raw import BadRow, Batch, RawTable, Reject
+from shardfit.tables.formats.raw import Batch, RawTable, Reject
 from shardfit.tables.header import Header
+from shardfit.tables.limits import BATCH_BYTES
 from shardfit.tables.selection import Selection
 from shardfit.tables.sources import SourceFile
 from shardfit.tables.values import TEXT
-
-__all__ = ["BadRow", "TableReader", "absent_columns", "column_names", "line_of", "open_table"]
 
 
 def open_table(
     file: SourceFile,
     columns: Columns,
     settings: ReadSettings,
-    absent: frozenset[str] = frozenset(),
+    may_lack: bool = False,
     selection: Selection | None = None,
     lot: str = "",
 ) -> TableReader:
-    """Check a file's header and get ready to stream it. Columns in `absent` may be missing."""
-    table = open_raw(file, settings)
-    if selection:
-        table.skip_unless(selection.conditions)
-    return TableReader(table, columns, settings, absent, selection, lot)
+    """Check a file's header and get ready to stream it. Columns that it `may_lack` are blank."""
+    selection = selection or Selection()
+    table = open_raw(file, settings, selection.beside(columns))
+    table.skip_unless(selection.conditions)
+    return TableReader(table, columns, settings, may_lack, selection, lot)
 
 
 def column_names(file: SourceFile, settings: ReadSettings) -> list[str]:
     """The names of a file's columns, without spaces around them. Unnamed ones are left out."""
-    return [name.strip() for name in open_raw(file, settings).header().names if name.strip()]
+    names = open_raw(file, settings, most_bytes=BATCH_BYTES).header().names
+    return [name.strip() for name in names if name.strip()]
 
 
-def absent_columns(
+def check_columns(
     files: Sequence[SourceFile], columns: Columns, settings: ReadSettings
-) -> list[frozenset[str]]:
-    """For each file, the wanted columns that it lacks. Each has to be in at least one file."""
-    names: dict[str, None] = {}
-    absent = []
-    for file in files:
-        header = open_raw(file, settings).header()
-        names |= dict.fromkeys(header.names)
-        absent.append(frozenset(name for name in columns.required if name not in header))
-    for name in columns.required:
-        if files and all(name in lacking for lacking in absent):
-            if len(files) > 1:
-                header = Header(list(names), f"{header.origin}, like the table's other files,")
-            raise header.missing(name)
-    return absent
+) -> str | None:
+    """See that each wanted column is in some file, and return the id column of the first.
+
+    Files are opened only until all are found.
+    """
+    headers = (open_raw(file, settings, columns).header() for file in files)
+    first = every = next(headers)
+    first.locate(columns, may_lack=True)
+    while lacking := [name for name in columns.required if name not in every]:
+        if (header := next(headers, None)) is None:
+            raise every.missing(lacking[0])
+        names = list(dict.fromkeys([*every.names, *header.names]))
+        every = Header(names, f"{first.origin}, like the table's other files,")
+    return first.id_column(columns)
 
 
 def line_of(file: SourceFile, row: int, settings: ReadSettings) -> int:
     """The line on which a data row, counted from 0, starts. In Parquet, its number from 1."""
-    return open_raw(file, settings).line_of(row)
+    return open_raw(file, settings, Columns()).line_of(row)
 
 
-def open_raw(file: SourceFile, settings: ReadSettings) -> RawTable:
-    """A file's cells as they are stored."""
+def open_raw(
+    file: SourceFile,
+    settings: ReadSettings,
+    wanted: Columns | None = None,
+    most_bytes: float = math.inf,
+) -> RawTable:
+    """A file's cells as they are stored.
+
+    A format with no header is searched for the `wanted` columns, or all, within `most_bytes`.
+    """
     table: RawTable
+    file = file.fetched()
     # Each format's library is imported only when a file needs it.
     match identify(file):
         case "parquet":
@@ -79,8 +89,10 @@ def open_raw(file: SourceFile, settings: ReadSettings) -> RawTable:
             from shardfit.tables.formats.text import TextFile
 
             text = TextFile(file, settings.encoding)
-            is_json = JsonLinesTable.recognises(text)
-            table = JsonLinesTable(text) if is_json else DelimitedTable(text, settings)
+            if JsonLinesTable.recognises(text):
+                table = JsonLinesTable(text, wanted, most_bytes)
+            else:
+                table = DelimitedTable(text, settings)
     return _Partition(table, dict(file.partitions)) if file.partitions else table
 
 

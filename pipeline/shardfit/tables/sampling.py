@@ -13,7 +13,7 @@ from shardfit.tables.header import name_key
 from shardfit.tables.limits import MEGABYTE
 from shardfit.tables.reading import open_raw
 from shardfit.tables.selection import Selection
-from shardfit.tables.sources import SourceFile
+from shardfit.tables.sources import SourceFile, for_each
 from shardfit.tables.values import BLANK, TEXT, Cells, as_text
 
 Item = TypeVar("Item")
@@ -45,7 +45,7 @@ def sample_files(
     chosen = spread([file for file in files if selection.may_be_in(file)], _MOST_FILES)
     spelling: dict[str, str] = {}
     tables, rows = [], 0.0
-    for file in chosen:
+    for file in for_each(SourceFile.fetched, chosen):
         table, estimate = _sample_file(file, settings, Selection(selection.where), len(chosen))
         names = [spelling.setdefault(name_key(name), name) for name in table.column_names]
         tables.append(table.rename_columns(names))
@@ -67,13 +67,13 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
 def _sample_file(
     file: SourceFile, settings: ReadSettings, selection: Selection, files: int
 ) -> tuple[pa.Table, float]:
-    raw = open_raw(file, settings)
+    raw = open_raw(file, settings, most_bytes=_MOST_BYTES_READ / files)
     header = raw.header()
     named = {name_key(name): name.strip() for name in reversed(raw.names) if name.strip()}
     positions = dict(sorted(((n, header.position(n)) for n in named.values()), key=lambda p: p[1]))
     raw.skip_unless(selection.conditions)
     share_read = raw.thin_to(_MOST_BYTES_READ // files)
-    reader = TableReader(raw, Columns(), settings, frozenset(selection.columns), selection)
+    reader = TableReader(raw, Columns(), settings, may_lack=True, selection=selection)
     wanted = max(1, min(SAMPLE_ROWS, _MOST_CELLS // max(1, len(positions))) // files)
 
     # Each row draws a lot, and those with the lowest lots so far are kept.
@@ -84,7 +84,8 @@ def _sample_file(
         drawn = np.where(reader.chosen(batch, rows), generator.random(batch.rows), np.inf)
         rows += int(np.isfinite(drawn).sum())
         taken = np.sort(np.argsort(drawn)[: min(wanted, (drawn < bar).sum())])
-        part = {name: as_text(_take(batch.cells[at], taken)) for name, at in positions.items()}
+        chosen = pa.array(taken)
+        part = {name: as_text(_take(batch.cells[at], chosen)) for name, at in positions.items()}
         kept, lots = pa.concat_tables([kept, pa.table(part)]), np.append(lots, drawn[taken])
         room = min(wanted, len(kept) * _MOST_BYTES_KEPT // files // (kept.nbytes + 1) + 1)
         if len(kept) > room:
@@ -96,8 +97,8 @@ def _sample_file(
     return kept, rows / (share_read or 1)
 
 
-def _take(cells: Cells, rows: np.ndarray) -> Cells:
-    return [cells[row] for row in rows] if isinstance(cells, list) else cells.take(rows)
+def _take(cells: Cells, rows: pa.Array) -> Cells:
+    return [cells[row] for row in rows.to_pylist()] if isinstance(cells, list) else cells.take(rows)
 
 
 def _size(cells: Cells) -> int:

@@ -1,7 +1,7 @@
 """Training on part of a table: the rows that meet conditions, and a seeded share of those."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from shardfit.settings import Role
+from shardfit.tables.columns import Columns
 from shardfit.tables.conditions import Condition
 from shardfit.tables.dates import moments_as_days
 from shardfit.tables.hashing import hash_strings, scramble
@@ -38,6 +39,10 @@ class Selection:
     @property
     def columns(self) -> list[str]:
         return [condition.column for condition in self.conditions]
+
+    def beside(self, columns: Columns) -> Columns:
+        """All that has to be read in order to select rows of these columns."""
+        return replace(columns, text=(*columns.text, *self.columns))
 
     def describe(self) -> str:
         sample = f"a sample of {100 * self.share:g}% of " if self.share else ""

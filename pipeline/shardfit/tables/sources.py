@@ -1,25 +1,30 @@
 """The files behind a path, folder, glob or URL."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 
 import xxhash
 
 from shardfit.errors import InputError
 from shardfit.storage.stores import is_local, open_store, public_name, store_checksum, store_errors
-from shardfit.tables.limits import MEGABYTE
+from shardfit.tables.limits import BATCH_BYTES, MEGABYTE
+
+Result = TypeVar("Result")
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx"}
 _POSSIBLE_SUFFIXES = {"", ".txt", ".tab", ".psv", ".dat", ".json"}
 _PACKING_SUFFIX = re.compile(r"\.(gz|bz2|xz|zip)$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class SourceFile:
 
     `name` is its address without credentials, for messages. `partitions` holds the columns that
     its folders give it, as `day=2026-01-31/` does. `digest` is the fingerprint of a file that
-    was written from a dataframe.
+    was written from a dataframe. `content` is that of a file that was `fetched`.
     """
 
     url: str = field(repr=False)
@@ -36,14 +41,43 @@ class SourceFile:
     name: str
     partitions: tuple[tuple[str, str], ...] = ()
     digest: str | None = None
+    content: bytes | None = field(default=None, repr=False)
+
+    @property
+    def is_local(self) -> bool:
+        return os.path.isabs(self.url)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        store, path = open_store(self.url)
+    def open(self, ahead: int = 4 * BATCH_BYTES) -> Iterator[IO[bytes]]:
+        """A remote store sends so many bytes `ahead` of each read."""
+        if self.content is not None:
+            yield io.BytesIO(self.content)
+            return
         with store_errors(self.url, "read"):
-            stream = store.open(path, "rb")
+            if self.is_local:
+                stream: IO[bytes] = open(self.url, "rb")  # noqa: SIM115
+            else:
+                store, path = open_store(self.url)
+                stream = store.open(path, "rb", block_size=ahead)
         with stream:
             yield stream
+
+    def fetched(self) -> "SourceFile":
+        """With its content if it is small and remote, which then takes one request in all."""
+        if self.is_local or self.content is not None or not 0 < self.size <= BATCH_BYTES:
+            return self
+        store, path = open_store(self.url)
+        with store_errors(self.url, "read"):
+            return replace(self, content=store.cat_file(path))
+
+
+def for_each(work: Callable[[SourceFile], Result], files: Sequence[SourceFile]) -> Iterator[Result]:
+    """In order. Work on remote files is mostly waiting, so several are taken at once."""
+    if all(file.is_local for file in files):
+        yield from map(work, files)
+        return
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
+        yield from threads.map(work, files)
 
 
 def find_files(data: str) -> list[SourceFile]:
@@ -85,16 +119,17 @@ def fingerprint(file: SourceFile) -> str:
     if file.digest:
         return file.digest
     digest = xxhash.xxh3_128(repr(file.partitions).encode())
-    store, path = open_store(file.url)
     with store_errors(file.url, "read"):
-        details = store.info(path)
-        if checksum := store_checksum(details):
-            # An ETag tells versions of one object apart, but not one object from another.
-            digest.update(f"{file.name} {details['size']} {checksum}".encode())
-        else:
-            with file.open() as stream:
-                while block := stream.read(MEGABYTE):
-                    digest.update(block)
+        if not file.is_local:
+            store, path = open_store(file.url)
+            details = store.info(path)
+            if checksum := store_checksum(details):
+                # An ETag tells versions of one object apart, but not one object from another.
+                digest.update(f"{file.name} {details['size']} {checksum}".encode())
+                return digest.hexdigest()
+        with file.open() as stream:
+            while block := stream.read(MEGABYTE):
+                digest.update(block)
     return digest.hexdigest()
 
 

@@ -1,9 +1,8 @@
 """Reading a column of numbers or dates, some of whose cells can be read in two ways."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none"])
 # A few mistyped cells don't outvote a column.
 _DECIDING_SHARE = 0.9
 _SAMPLE_CELLS = 100
+_VOTERS = 20
 _PLAIN_BUT_DOUBTFUL = r"^ *-?[1-9]\d{0,2}\.\d{3} *$"
 
 
@@ -44,30 +44,29 @@ DATES = Kind(
 )
 
 
-class Column(Protocol):
-    """What a reader needs to know of a column beyond the cells in hand."""
-
-    def batches(self) -> Iterable[Cells]:
-        """The whole column, from its start."""
-
-    def place(self, row: int) -> str:
-        """The file, line and column of a cell, for a message."""
+class NeedsSurvey(Exception):
+    """The cells in hand have two readings, and the rest of their column may tell which is meant."""
 
 
 class ValueReader:
     """Reads one column, batch by batch, under one convention.
 
     Unless `convention` is given, the first cells that fit only one of the two settle
-    it. A cell that fits only the other is still read.
+    it. A cell that fits only the other is still read. `place` names a row's cell in messages.
     """
 
     def __init__(
-        self, kind: Kind, column: Column, convention: bool | None, delimiter: str | None
+        self,
+        kind: Kind,
+        place: Callable[[int], str],
+        convention: bool | None,
+        delimiter: str | None,
     ) -> None:
         self._kind = kind
-        self._column = column
+        self._place = place
         self._convention = convention
         self._delimiter = delimiter
+        self._is_surveyed = self._suggests_thousands = False
         self.unreadable = 0
 
     def read(self, cells: Cells, first_row: int) -> NDArray[np.float64]:
@@ -129,42 +128,42 @@ class ValueReader:
             if (convention := _vote(readings)) is not None:
                 return convention
             if (doubtful := np.flatnonzero(_in_doubt(readings))).size:
-                if (convention := self._survey()) is not None:
-                    return convention
+                if not self._is_surveyed:
+                    raise NeedsSurvey
                 raise InputError(
-                    f"{self._column.place(int(rows[doubtful[0]]))}: {cells[doubtful[0]].as_py()!r} "
+                    f"{self._place(int(rows[doubtful[0]]))}: {cells[doubtful[0]].as_py()!r} "
                     f"{self._kind.question} under [read] in the recipe."
                 )
         return None
 
-    def _survey(self) -> bool | None:
-        """Look through the whole column for what settles its convention."""
-        suggests_thousands = False
-        for cells in self._column.batches():
-            if (text := self._split(cells)[1]) is None:
-                continue
-            if self._kind is NUMBERS:
-                text = text.filter(pc.invert(pc.match_substring_regex(text, _PLAIN_BUT_DOUBTFUL)))
-            readings, _ = _read_both_ways(text, self._kind)
-            if (convention := _vote(readings)) is not None:
-                return convention
+    def survey(self, cells: Cells) -> bool:
+        """Look through the column's next cells, and tell whether they settle its convention."""
+        if (text := self._split(cells)[1]) is not None:
+            readings, _ = _read_both_ways(_telling(text, self._kind), self._kind)
+            self._convention = _vote(readings)
             # 1.234 beside 950, or with a currency sign, is not how a program prints decimals.
-            suggests_thousands |= not np.isnan(readings).all()
-        if self._kind is DATES or self._delimiter == ";":
-            return None
+            self._suggests_thousands |= not np.isnan(readings).all()
+        return self._convention is not None
+
+    def end_survey(self) -> None:
+        """No cell of the column has settled its convention."""
+        self._is_surveyed = True
         # Where commas are decimal marks, programs separate cells with something else.
-        return False if self._delimiter == "," or not suggests_thousands else None
+        is_plain = self._delimiter != ";" and not self._suggests_thousands
+        if self._kind is NUMBERS and (self._delimiter == "," or is_plain):
+            self._convention = False
 
 
 def read_sample(text: pa.Array, kind: Kind) -> NDArray[np.float64]:
     """Cells under the convention that they suggest, or the American one where they don't."""
     values, rows = _cast(text, kind, None)
     if rows.size:
-        spread = text.take(rows[:: len(rows) // _SAMPLE_CELLS + 1])
-        if (convention := _vote(_read_both_ways(spread, kind)[0])) is not None:
-            values, rows = _cast(text, kind, convention)
-        readings, _ = _read_both_ways(text.take(rows), kind)
-        values[rows] = _preferring(readings, _vote(readings) if convention is None else convention)
+        distinct = text.take(rows).unique()
+        spread = distinct[:: len(distinct) // _VOTERS + 1]
+        if (convention := _vote(_read_both_ways(spread, kind)[0])) is None:
+            convention = bool(_vote(_read_both_ways(_telling(distinct, kind), kind)[0]))
+        values, rows = _cast(text, kind, convention)
+        values[rows] = _preferring(_read_both_ways(text.take(rows), kind)[0], convention)
     return np.where(np.isinf(values), np.nan, values)
 
 
@@ -189,9 +188,16 @@ def _read_both_ways(text: pa.Array, kind: Kind) -> tuple[NDArray[np.float64], ND
     return readings.reshape(-1, 2)[codes], blank[codes]
 
 
+def _telling(text: pa.Array, kind: Kind) -> pa.Array:
+    """Without the many cells like 1.234, which could not settle a convention."""
+    if kind is DATES:
+        return text
+    return text.filter(pc.invert(pc.match_substring_regex(text, _PLAIN_BUT_DOUBTFUL)))
+
+
 def _preferring(readings: NDArray[np.float64], convention: bool | None) -> NDArray[np.float64]:
     preferred, other = readings.T[::-1] if convention else readings.T
-    return np.where(np.isnan(preferred), other, preferred)
+    return np.asarray(np.where(np.isnan(preferred), other, preferred))
 
 
 def _in_doubt(readings: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -17,6 +17,7 @@ EXPECTED = {
     TARGET_TEXT: ["5", "12.5", "7"],
     TARGET: [5, 12.5, 7],
 }
+ODD_CELLS = ["", " ", "a", "  é", 'a"', 'a""', '"a" a', ' "a" ', '"a, ""\n a"', '""']
 seeded = settings(
     derandomize=True,
     database=None,
@@ -118,6 +119,13 @@ def test_a_column_may_change_its_look_late(read):
 def test_stray_quotes_are_text(read):
     content = 'id,name,price\n1,12" pizza,5\n2,"Best" pizza,6\n3,"a, ""b""",7\n4,9" by 9",8\n'
     assert read(content, COLUMNS)["name"] == ['12" pizza', '"Best" pizza', 'a, "b"', '9" by 9"']
+
+
+@pytest.mark.parametrize("delimiter", [",", ", "])
+def test_untidy_rows_are_left_to_arrow(read, monkeypatch, delimiter):
+    monkeypatch.delattr("shardfit.tables.formats.delimited.DelimitedTable._split")
+    content = 'id,name,price\n1,12" pizza,5\n,,\n2,"a\nb",6\n,,7\n'.replace(",", delimiter)
+    assert read(content, Columns(text=("name",)))["name"] == ['12" pizza', "a\nb", ""]
 
 
 BROKEN = {
@@ -227,11 +235,20 @@ def test_whatever_the_csv_module_writes_is_read_back(read, pairs, delimiter, quo
     st.lists(
         st.sampled_from(["1,a,2\n", '1,"a', 'a",2\n', '"', '""', ",", "\n", " ", "a"]), max_size=150
     )
+    | st.lists(st.tuples(*[st.sampled_from(ODD_CELLS)] * 3).map(",".join), max_size=40).map(
+        lambda rows: [f"{row}\n" for row in rows]
+    ),
+    st.sampled_from(["a,b,c", "a, b, c"]),
+    st.sampled_from(["checked", "checked", "text"]),
 )
-def test_on_any_text_the_fast_path_agrees_with_the_slow_and_no_line_is_lost(save, pieces):
+def test_on_any_text_the_fast_path_agrees_with_the_slow_and_no_line_is_lost(
+    save, pieces, header, quotes
+):
     body = "".join(pieces) + "\n"
-    file = save(f"a,b,c\n{body}")
-    lenient = ReadSettings(bad_rows="set_aside", delimiter=",", header_line=1, encoding="utf-8")
+    file = save(f"{header}\n{body}")
+    lenient = ReadSettings(
+        bad_rows="set_aside", delimiter=",", header_line=1, encoding="utf-8", quotes=quotes
+    )
 
     def outcome():
         reader = open_table(file, Columns(text=("a", "b", "c")), lenient)
@@ -239,7 +256,7 @@ def test_on_any_text_the_fast_path_agrees_with_the_slow_and_no_line_is_lost(save
 
     rows, bad_rows = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shardfit.tables.formats.delimited.regular_length", lambda *_: 0)
+        patch.setattr("shardfit.tables.formats.delimited.regular_rows", lambda *_: (b"", 0))
         assert outcome() == (rows, bad_rows)
     kept = [cell for row in rows for cell in row.values()] + [row.text for row in bad_rows]
     assert "".join(kept).count("a") == body.count("a")

@@ -164,6 +164,26 @@ def test_json_lines_may_add_a_key_late_and_name_their_bad_lines(save, read):
         read(content + '{"id": 3, "na', Columns(text=("name",)))
 
 
+def test_a_sheet_s_errors_are_counted_and_its_rows_keep_their_numbers(save):
+    file = save(workbook(a=[[], [], [None, "n", "x"], [None, "a", "#DIV/0!"], [None, "#N/A", 2]]))
+    reader = open_table(file, Columns(text=("n",), numbers=("x",)), ReadSettings())
+    assert reader.read_all()["n"].to_pylist() == ["a", "#N/A"]
+    assert reader.unreadable == {"x": 1}
+    assert line_of(file, 1, ReadSettings()) == 5
+
+
+def test_a_cell_in_a_sheet_s_far_corner_does_not_exhaust_memory(read):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "name", "x"
+    book.save(content := io.BytesIO())
+    with pytest.raises(InputError, match="far from the table"):
+        read(content.getvalue(), Columns(text=("name",)))
+
+
+def test_json_lines_keep_text_that_was_cut_inside_an_emoji(read):
+    assert read('{"name": "hat \\ud83d"}\n', Columns(text=("name",)))["name"] == ["hat ?"]
+
+
 def test_a_workbook_s_sheet_is_chosen_by_name(save, read):
     content = workbook(notes=[["Read me"]], taxes=[["tax", "rate"], ["VAT", 20]], listings=SHEET)
     assert read(content, COLUMNS, sheet="listings")[ID] == EXPECTED[ID]

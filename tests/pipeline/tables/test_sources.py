@@ -9,7 +9,7 @@ import pytest
 from shardfit.errors import InputError
 from shardfit.storage.stores import public_name
 from shardfit.tables.columns import Columns, ReadSettings
-from shardfit.tables.reading import absent_columns, open_table
+from shardfit.tables.ingest import Source
 from shardfit.tables.sources import find_files, fingerprint
 
 
@@ -20,13 +20,9 @@ def fill(folder, files):
 
 
 def rows_of(data, columns):
-    files = find_files(data)
-    absent = absent_columns(files, columns, ReadSettings())
-    return [
-        row
-        for file, lacking in zip(files, absent, strict=True)
-        for row in open_table(file, columns, ReadSettings(), lacking).read_all().to_pylist()
-    ]
+    source = Source.find(data, columns, ReadSettings())
+    tables = (source.open(number).read_all() for number in range(len(source.files)))
+    return [row for table in tables for row in table.to_pylist()]
 
 
 def test_a_folder_or_glob_gives_its_tables_in_order(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from shardfit.errors import InputError
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.dates import date_readings
+from shardfit.tables.formats.delimited import DelimitedTable
 from shardfit.tables.memory import from_memory, open_memory
 from shardfit.tables.numbers import number_readings
 from shardfit.tables.spelling import DATES, NUMBERS
@@ -82,6 +83,14 @@ def test_a_doubtful_number_names_the_setting_that_decides_it(read, cells, delimi
         read(column(cells, delimiter), NUMBER)
     values = {read(column(cells, delimiter), NUMBER, decimal=mark)["x"][1] for mark in ".,"}
     assert values == {1.234, 1234}
+
+
+def test_doubtful_columns_share_one_more_pass(read, monkeypatch):
+    passes, batches = [], DelimitedTable.batches
+    monkeypatch.setattr(DelimitedTable, "batches", lambda *a: passes.append(1) or batches(*a))
+    table = read("a\tb\tc\n" + "1.234\t5.678\t9.012\n" * 2, Columns(numbers=("a", "b", "c")))
+    assert table == {"a": [1.234] * 2, "b": [5.678] * 2, "c": [9.012] * 2}
+    assert len(passes) == 2
 
 
 def test_files_that_programs_write_need_no_setting(read):

@@ -19,25 +19,36 @@ _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|итого|всег
 
 def find_dialect(head: str, settings: ReadSettings) -> tuple[Dialect, list[Record]]:
     """The delimiter that gives most of the rows one width, and the first rows as it splits them."""
-    options = []
-    for delimiter in settings.delimiter or _DELIMITERS:
-        dialect = Dialect(delimiter, settings.quotes)
-        sample = [
-            Record(row.line, row.text, row.text.split(delimiter))
-            if isinstance(row, BadRow)
-            else row
-            for row in islice(split_records(head, 1, dialect, is_last=True), SAMPLE_ROWS)
-        ]
-        sample = [record for record in sample if not is_empty(record.cells)]
-        widths = Counter(len(record.cells) for record in sample)
-        width, rows = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
-        first_width = len(sample[0].cells) if sample else 1
-        share = rows / max(len(sample), 1)
-        # A delimiter in the first line counts even when most rows are broken.
-        merit = (width > 1, first_width > 1 or width > 1, share, first_width == width, width)
-        options.append((merit, dialect, sample))
-    _, dialect, sample = max(options, key=lambda option: option[0])
-    return dialect, sample
+    dialects = [Dialect(mark, settings.quotes) for mark in settings.delimiter or _DELIMITERS]
+    likeliest = max(dialects, key=lambda dialect: sum(_widths(_first_rows(head, dialect, 1))))
+    sample = _first_rows(head, likeliest, SAMPLE_ROWS)
+    # None can do better than the one that splits the first row most, if all the others match it.
+    if len(widths := _widths(sample)) == 1 and max(widths) > 1 and sample[0].line == 1:
+        return likeliest, sample
+    options = [(dialect, _first_rows(head, dialect, SAMPLE_ROWS)) for dialect in dialects]
+    return max(options, key=lambda option: _merit(option[1]))
+
+
+def _first_rows(head: str, dialect: Dialect, count: int) -> list[Record]:
+    rows = [
+        Record(row.line, row.text, row.text.split(dialect.delimiter))
+        if isinstance(row, BadRow)
+        else row
+        for row in islice(split_records(head, 1, dialect, is_last=True), count)
+    ]
+    return [row for row in rows if not is_empty(row.cells)]
+
+
+def _widths(sample: Sequence[Record]) -> Counter[int]:
+    return Counter(len(record.cells) for record in sample)
+
+
+def _merit(sample: Sequence[Record]) -> tuple[float, ...]:
+    width, rows = max(_widths(sample).items(), key=lambda item: item[::-1], default=(1, 0))
+    first_width = len(sample[0].cells) if sample else 1
+    share = rows / max(len(sample), 1)
+    # A delimiter in the first line counts even when most rows are broken.
+    return width > 1, first_width > 1 or width > 1, share, first_width == width, width
 
 
 def fit_dialect(dialect: Dialect, header: Record) -> Dialect:
@@ -59,6 +70,8 @@ def find_header(sample: Sequence[Record], settings: ReadSettings, origin: str) -
             f"{origin} has no header on line {settings.header_line}. "
             "Correct header_line under [read] in the recipe."
         )
+    if len(sample[0].cells) == max(_widths(sample)) and all(map(str.strip, sample[0].cells[1:])):
+        return sample[0]
     filled = [{at for at, cell in enumerate(record.cells) if cell.strip()} for record in sample]
     uses = Counter(at for positions in filled for at in positions)
     # The first column goes unnamed when it is a data frame's index.

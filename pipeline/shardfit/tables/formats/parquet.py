@@ -13,7 +13,7 @@ from pyarrow.parquet import ParquetFile
 from shardfit.tables.conditions import Condition
 from shardfit.tables.formats.content import damage_errors
 from shardfit.tables.formats.raw import Batch, RawTable, Reject
-from shardfit.tables.limits import BATCH_BYTES, MEGABYTE, check_expansion
+from shardfit.tables.limits import BATCH_BYTES, MEGABYTE, batches_at_once, check_expansion
 from shardfit.tables.selection import may_hold
 from shardfit.tables.sources import SourceFile
 
@@ -29,7 +29,7 @@ class ParquetTable(RawTable):
     def __init__(self, file: SourceFile) -> None:
         self._file = file
         self.origin = file.name
-        with file.open() as stream, damage_errors(file.name, _ERRORS):
+        with file.open(ahead=MEGABYTE) as stream, damage_errors(file.name, _ERRORS):
             parquet = ParquetFile(stream)
             self._metadata = parquet.metadata
             self.names = parquet.schema_arrow.names
@@ -53,18 +53,19 @@ class ParquetTable(RawTable):
 
     def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
         names = [self.names[at] for at in positions]
-        with self._file.open() as stream, damage_errors(self.origin, _ERRORS):
+        known, batch_bytes = set(names), BATCH_BYTES * batches_at_once(len(names))
+        with self._file.open(ahead=BATCH_BYTES) as stream, damage_errors(self.origin, _ERRORS):
             groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
             firsts, reached = [0, *accumulate(group.num_rows for group in groups)], 0
             for index in self._groups:
                 group = self._metadata.row_group(index)
                 chunks = map(group.column, range(group.num_columns))
-                wanted = [c for c in chunks if _is_part_of(c.path_in_schema, names)]
+                wanted = [c for c in chunks if _is_part_of(c.path_in_schema, known)]
                 size = sum(chunk.total_uncompressed_size for chunk in wanted)
                 check_expansion(self.origin, self._file.size, size)
                 # Repeated text takes little room in the file, and may take any amount once spelled
                 # out, so it stays a dictionary until its batch has been cut to size.
-                repeated = [chunk.path_in_schema for chunk in wanted if _is_repeated(chunk, names)]
+                repeated = [chunk.path_in_schema for chunk in wanted if _is_repeated(chunk, known)]
                 parquet = ParquetFile(
                     stream,
                     metadata=self._metadata,
@@ -72,11 +73,11 @@ class ParquetTable(RawTable):
                     buffer_size=MEGABYTE,
                     pre_buffer=False,
                 )
-                rows = min(BATCH_BYTES * group.num_rows // (size + 1) + 1, _MOST_ROWS)
+                rows = min(batch_bytes * group.num_rows // (size + 1) + 1, _MOST_ROWS)
                 skipped, reached = firsts[index] - reached, firsts[index]
                 for batch in parquet.iter_batches(rows, [index], names, use_threads=False):
                     batch.validate(full=True)
-                    for part in _cut_to_size(batch):
+                    for part in _cut_to_size(batch, batch_bytes):
                         cells = {at: part[self.names[at]] for at in positions}
                         yield Batch(part.num_rows, cells, skipped)
                         skipped, reached = 0, reached + part.num_rows
@@ -95,11 +96,11 @@ class ParquetTable(RawTable):
         return True
 
 
-def _is_part_of(path: str, names: list[str]) -> bool:
+def _is_part_of(path: str, names: set[str]) -> bool:
     return path in names or path.partition(".")[0] in names
 
 
-def _is_repeated(chunk: Any, names: list[str]) -> bool:
+def _is_repeated(chunk: Any, names: set[str]) -> bool:
     """Whether a top-level text column is stored mainly as a dictionary.
 
     Writers give up on a dictionary that grows large, and rebuilding one while reading is slow.
@@ -112,7 +113,7 @@ def _is_repeated(chunk: Any, names: list[str]) -> bool:
     return bool(is_small or 2 * dictionary_bytes > chunk.total_compressed_size)
 
 
-def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+def _cut_to_size(batch: pa.RecordBatch, size: int) -> Iterator[pa.RecordBatch]:
     """Slices that stay near the size of a batch when their dictionaries are spelled out."""
     row_bytes = np.full(batch.num_rows, _FLOAT_BYTES * batch.num_columns, np.int64)
     for column in batch.columns:
@@ -121,6 +122,6 @@ def _cut_to_size(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         ):
             lengths = pc.binary_length(column.dictionary).take(column.indices)
             row_bytes += lengths.fill_null(0).to_numpy()
-    starts = np.flatnonzero(np.diff(row_bytes.cumsum() // (2 * BATCH_BYTES), prepend=-1))
+    starts = np.flatnonzero(np.diff(row_bytes.cumsum() // (2 * size), prepend=-1))
     for start, end in pairwise([*starts, batch.num_rows]):
         yield batch.slice(start, end - start)

@@ -38,13 +38,12 @@ class _UnclosedQuote(Exception):
 
 
 def split_records(
-    text: str, line: int, dialect: Dialect, is_last: bool
+    text: str, line: int, dialect: Dialect, is_last: bool, start: int = 0
 ) -> Iterator[Record | BadRow]:
     """Split text that ends with a newline. Unless it `is_last`, an unfinished row is left over.
 
     A quote that doesn't close spoils its own line only: splitting resumes on the next.
     """
-    start = 0
     while start < len(text):
         row = text[start : text.index("\n", start)]
         record: Record | BadRow

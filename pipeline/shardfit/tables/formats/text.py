@@ -1,14 +1,14 @@
 """A text file as blocks of whole lines, in UTF-8, with plain line ends."""
 
 import codecs
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import chardet
 import numpy as np
 
 from shardfit.errors import InputError
-from shardfit.tables.formats.content import unpacked_chunks
+from shardfit.tables.formats.content import first_chunk, unpacked_chunks
 from shardfit.tables.limits import BATCH_BYTES, MAX_ROW_BYTES, MEGABYTE
 from shardfit.tables.sources import SourceFile
 
@@ -26,24 +26,28 @@ class TextFile:
     def __init__(self, file: SourceFile, encoding: str | None) -> None:
         self.name = file.name
         self._file = file
+        start, is_whole = first_chunk(file)
+        self._whole = [start] if is_whole else []
         if encoding is None:
-            with closing(unpacked_chunks(file)) as chunks:
-                encoding = chardet.detect(
-                    next(chunks, b""),
-                    max_bytes=BATCH_BYTES,
-                    include_encodings=_ENCODINGS,
-                    prefer_superset=False,
-                    compat_names=False,
-                )["encoding"]
+            encoding = chardet.detect(
+                start,
+                max_bytes=BATCH_BYTES,
+                include_encodings=_ENCODINGS,
+                prefer_superset=False,
+                compat_names=False,
+            )["encoding"]
         self._encoding = codecs.lookup(encoding or "ascii").name.replace("ascii", "utf-8")
-        with closing(self.blocks()) as blocks:
-            self.head = self.decode(next(blocks, (1, b""))[1], 1)
+        later = () if is_whole else islice(unpacked_chunks(file, 1), 1, None)
+        self.head = self.decode(next(self._blocks(chain([start], later)), (1, b""))[1], 1)
 
-    def blocks(self) -> Generator[tuple[int, bytes], None, None]:
-        """Blocks that each end with a newline, after the number of their first line."""
+    def blocks(self, batches: int = 1) -> Iterator[tuple[int, bytes]]:
+        """Blocks of so many batches that end with a newline, each after its first line's number."""
+        return self._blocks(self._whole or unpacked_chunks(self._file, batches))
+
+    def _blocks(self, chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
         line, rest = 1, b""
         try:
-            for chunk in self._plain_chunks():
+            for chunk in self._plain(chunks):
                 end = chunk.rfind(b"\n") + 1
                 if len(rest) + (chunk.find(b"\n") if end else len(chunk)) > MAX_ROW_BYTES:
                     raise InputError(
@@ -66,8 +70,7 @@ class TextFile:
         except UnicodeError as error:
             raise self._undecodable(error, first_line) from None
 
-    def _plain_chunks(self) -> Iterator[bytes]:
-        chunks: Iterator[bytes] = unpacked_chunks(self._file)
+    def _plain(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         # UTF-8 is passed on as it is, to be checked by whatever parses it.
         if not self._encoding.startswith("utf-8"):
             chunks = map(str.encode, codecs.iterdecode(chunks, self._encoding))
