@@ -17,7 +17,13 @@ from shardfit.models.losses import Array, Loss
 from shardfit.models.model import Inputs
 from shardfit.models.passes import Blocks, Passes
 from shardfit.models.preconditioners import Axes, Preconditioner, by_diagonal
-from shardfit.models.products import add_transposed, aligned_zeros, multiply, row_slices
+from shardfit.models.products import (
+    add_moments,
+    add_transposed,
+    aligned_zeros,
+    multiply,
+    row_slices,
+)
 from shardfit.storage.place import Arrays
 
 _MOST_NEWTON_STEPS = 50
@@ -85,7 +91,7 @@ class Newton:
 
     def _preconditioner(self, here: Arrays) -> Preconditioner:
         if self.axes is None:
-            return by_diagonal(here["sums"], here["squares"], self.penalty)
+            return by_diagonal(here["sums"], here["squares"], here["curvatures"], self.penalty)
         return self.axes.preconditioner(here["curvatures"])
 
     def _newton_step(self, weights: Array, here: Arrays, moving: Array) -> Array:
@@ -145,11 +151,10 @@ class _Sums:
             )
             losses, slopes, curvature = (a * weights for a in self.loss.at(scores, target))
             objective += losses.sum(axis=(0, 2), dtype=np.float64)
-            curvatures += curvature.sum(axis=0)
+            curvatures += _total(_flat(curvature)).reshape(self.lanes)
             _add(inputs, slopes, vectors["gradient"])
             if self.wants_diagonal:
-                _add(inputs, curvature, vectors["sums"])
-                _add([view.scaled(view.values) for view in inputs], curvature, vectors["squares"])
+                add_moments(inputs, _flat(curvature), vectors["sums"], vectors["squares"])
         by_problem = {name: self._by_problem(vector) for name, vector in vectors.items()}
         return by_problem | {"objective": objective, "curvatures": curvatures}
 
@@ -188,9 +193,17 @@ class _Sums:
 
 
 def _add(inputs: list[Sparse], by_row: Array, out: Matrix) -> None:
-    by_row = np.ascontiguousarray(by_row.reshape(len(by_row), -1), np.float32)
-    add_transposed(inputs, by_row, out)
-    out[-1] += np.ones(len(by_row), np.float32) @ by_row
+    add_transposed(inputs, _flat(by_row), out)
+    out[-1] += _total(_flat(by_row))
+
+
+def _flat(by_row: Array) -> Matrix:
+    return np.ascontiguousarray(by_row.reshape(len(by_row), -1), np.float32)
+
+
+def _total(by_row: Matrix) -> Floats:
+    """A product, since NumPy's own sum is slow down narrow columns."""
+    return np.ones(len(by_row), np.float32) @ by_row
 
 
 def _dot(left: Array, right: Array) -> Array:

@@ -16,11 +16,10 @@ Preconditioner = Callable[[Array], Array]
 _ROUNDING = 1e-9
 
 
-def by_diagonal(sums: Array, squares: Array, penalty: Array) -> Preconditioner:
+def by_diagonal(sums: Array, squares: Array, curvatures: Array, penalty: Array) -> Preconditioner:
     """From the columns' `sums` and `squares`, weighted by curvature. It overwrites both."""
-    total = sums[:, -1:] + np.float32(1e-6)
+    total = (curvatures[:, None] + 1e-6).astype(np.float32)
     means = np.divide(sums, total, out=sums)
-    means[:, -1] = 0
     diagonal = np.subtract(squares, means * means * total, out=squares)
     np.maximum(diagonal, 0, out=diagonal)
     diagonal += penalty

@@ -53,6 +53,15 @@ def add_transposed(views: Sequence[Sparse], by_row: Matrix, out: OutMatrix) -> N
         scatter(out.shape[1])(view.starts, view.columns, view.values, by_row, part)
 
 
+def add_moments(
+    views: Sequence[Sparse], by_row: Matrix, sums: OutMatrix, squares: OutMatrix
+) -> None:
+    """`sums += X.T @ by_row` and `squares += (X * X).T @ by_row`, in one sweep."""
+    parts = zip(views, split_by_view(sums, views), split_by_view(squares, views), strict=True)
+    for view, *outs in parts:
+        scatter_moments(sums.shape[1])(view.starts, view.columns, view.values, by_row, *outs)
+
+
 def row_slices(views: Sequence[Sparse], rows: int) -> Iterator[tuple[slice, list[Sparse]]]:
     """The views so many rows at a time, without copying their entries."""
 
@@ -127,6 +136,30 @@ def scatter(width: int) -> Callable[..., None]:
                 store(out, column, add_scaled(load(out, column, width), values[at], lanes))
 
     return kernel(scatter_rows, str(width))
+
+
+@cache
+def scatter_moments(width: int) -> Callable[..., None]:
+    def scatter_moments_of_rows(
+        starts: Offsets,
+        columns: Indices,
+        values: Floats,
+        by_row: Matrix,
+        sums: OutMatrix,
+        squares: OutMatrix,
+    ) -> None:
+        for row in range(len(starts) - 1):
+            lanes = load(by_row, row, width)
+            for at in span(starts, row):
+                if width > 1:
+                    prefetch(sums, _column_ahead(columns, at), width)
+                    prefetch(squares, _column_ahead(columns, at), width)
+                column, value = columns[at], values[at]
+                store(sums, column, add_scaled(load(sums, column, width), value, lanes))
+                square = value * value
+                store(squares, column, add_scaled(load(squares, column, width), square, lanes))
+
+    return kernel(scatter_moments_of_rows, str(width))
 
 
 @cache
