@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +24,8 @@ _WORD = re.compile(r"\w[\w'’]*")
 _MOST_WORDS = 200  # of each field
 _VALUE_SHOWN = 80
 _ROWS_AT_ONCE = 2_000
-_VARIANTS_AT_ONCE = 20_000
+_BYTES_AT_ONCE = 2**21
+_VARIANTS_PER_ROW = 10  # predicted together, so that memory follows that of the rows
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,18 @@ def explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
     An effect is the prediction less what it would have been, in the target's units or as the
     probability of the likeliest class. Effects overlap, so they don't add up to anything.
     """
-    size = len(table) + 1 if pipeline.design.recipe.key else _ROWS_AT_ONCE
+    size = len(table) + 1 if pipeline.design.recipe.key else _rows_at_once(table)
     starts = range(0, max(len(table), 1), size)
     return pa.concat_tables(_explain(table.slice(start, size), pipeline, top) for start in starts)
+
+
+def for_a_file(effects: pa.Table) -> pa.Table:
+    """With rows counted from 1, as in messages and the other files that people read."""
+    return with_columns(effects, {ROW: pc.add(effects[ROW], 1)}).rename_columns({ROW: "row"})
+
+
+def _rows_at_once(table: pa.Table) -> int:
+    return min(_ROWS_AT_ONCE, _BYTES_AT_ONCE * len(table) // max(1, table.nbytes) + 1)
 
 
 def _explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
@@ -56,14 +68,12 @@ def _explain(table: pa.Table, pipeline: Pipeline, top: int) -> pa.Table:
     position = np.full(len(table), -1)
     position[np.searchsorted(table[ROW], cleaned[ROW])] = np.arange(len(cleaned))
 
-    found = []
+    found, shown = [], cache(lambda field: _shown(columns_read.spell(table, field)))
     for omission, without in _predict_without(table, pipeline):
         at = position[omission.rows]
         at = at[at >= 0]
         words = omission.words or [""] * len(at)
-        values = columns_read.spell(table, omission.field).take(
-            omission.rows[position[omission.rows] >= 0]
-        )
+        values = shown(omission.field).take(omission.rows[position[omission.rows] >= 0])
         effects = whole[at] - without[np.arange(len(at)), likeliest[at]]
         found.append(_effects(at, omission.field, words, values, effects))
     # Each variant was cleaned too, and its faults are not the table's.
@@ -116,7 +126,7 @@ def _predict_without(table: pa.Table, pipeline: Pipeline) -> Iterator[tuple[_Omi
             without = predict(with_columns(table, {omission.field: cells.take(source)}))
             yield omission, without if recipe.rolls_up else without[omission.rows]
         return
-    for omissions in _in_batches(_omissions(table, recipe)):
+    for omissions in _in_batches(_omissions(table, recipe), _rows_at_once(table)):
         variants = [with_columns(table.take(o.rows), {o.field: o.cells}) for o in omissions]
         ends = np.cumsum([len(omission.rows) for omission in omissions])
         without = predict(pa.concat_tables(variants).combine_chunks())
@@ -130,43 +140,52 @@ def _omissions(table: pa.Table, recipe: Recipe) -> Iterator[_Omission]:
             blank = pa.scalar("", TEXT) if table[field].type == TEXT else pa.scalar(np.nan)
             yield _Omission(field, everyone, pa.repeat(blank, len(table)))
     for field in [] if recipe.rolls_up else wordy_fields(recipe):
-        texts = table[field].to_pylist()
-        words = [distinct_words(text)[:_MOST_WORDS] for text in texts]
-        for nth in range(max(map(len, words), default=0)):
-            rows = [row for row in everyone.tolist() if len(words[row]) > max(nth, 1)]
-            left_out = [words[row][nth] for row in rows]
-            cells = [_without(texts[row], word) for row, word in zip(rows, left_out, strict=True)]
-            if rows:
-                yield _Omission(field, np.array(rows), pa.array(cells, TEXT), left_out)
+        variants = dict(enumerate(map(_without_each_word, table[field].to_pylist())))
+        # The next word of each row that has one more.
+        while left := {row: each for row in variants if (each := next(variants[row], None))}:
+            words, cells = zip(*left.values(), strict=True)
+            yield _Omission(field, np.array(list(left)), pa.array(cells, TEXT), list(words))
+            variants = {row: variants[row] for row in left}
 
 
 def distinct_words(text: str) -> list[str]:
     return list({word.casefold(): word for word in _WORD.findall(text)}.values())
 
 
-def _without(text: str, word: str) -> str:
-    folded = word.casefold()
-    return _WORD.sub(lambda match: "" if match[0].casefold() == folded else match[0], text)
+def _without_each_word(text: str) -> Iterator[tuple[str, str]]:
+    """A word, and the text without it. The text is searched only once, however long."""
+    cuts: dict[str, list[int]] = {}
+    for match in _WORD.finditer(text):
+        cuts.setdefault(match[0].casefold(), [0]).extend(match.span())
+    if len(cuts) < 2:  # leaving out the whole field says as much
+        return
+    for own in islice(cuts.values(), _MOST_WORDS):
+        kept = map(slice, own[::2], [*own[1::2], None])
+        yield text[own[-2] : own[-1]], "".join([text[piece] for piece in kept])
 
 
-def _in_batches(omissions: Iterator[_Omission]) -> Iterator[list[_Omission]]:
-    batch: list[_Omission] = []
+def _in_batches(omissions: Iterator[_Omission], rows: int) -> Iterator[list[_Omission]]:
+    batch, variants = [], 0
     for omission in omissions:
         batch.append(omission)
-        if sum(len(each.rows) for each in batch) >= _VARIANTS_AT_ONCE:
+        variants += len(omission.rows)
+        if variants >= _VARIANTS_PER_ROW * rows:
             yield batch
-            batch = []
+            batch, variants = [], 0
     if batch:
         yield batch
 
 
+def _shown(cells: pa.Array) -> pa.Array:
+    return pc.utf8_slice_codeunits(pa.array(cells, TEXT), 0, _VALUE_SHOWN)
+
+
 def _effects(at: object, field: str, words: list[str], values: object, effects: object) -> pa.Table:
-    shown = pc.utf8_slice_codeunits(pa.array(values, TEXT), 0, _VALUE_SHOWN)
     return pa.table(
         {
             "at": pa.array(at, pa.int64()),
             "field": pa.repeat(pa.scalar(field, TEXT), len(words)),
-            "value": shown,
+            "value": pa.array(values, TEXT),
             "word": pa.array(words, TEXT),
             "effect": pa.array(effects, pa.float64()),
         }

@@ -63,13 +63,23 @@ class Explanation:
 
 
 def explain_in_full(
-    rows: pa.Table, partition: int, pipeline: Pipeline, *, top: int, id_column: str | None
+    rows: pa.Table,
+    partition: int,
+    pipeline: Pipeline,
+    *,
+    top: int,
+    id_column: str | None,
+    index: pd.Index | None = None,
 ) -> Explanation:
+    """Rows go by their labels in `index`, as their predictions do, or else by their positions."""
     names = {ROW: "row"} | ({ID: id_column} if id_column else {})
     effects, cleaned = explain(rows, pipeline, top).rename_columns(names), pipeline.clean(rows)
     # The members of a blend of runs each clean a row in their own way.
     is_single = len(cleaned) == 1 and not pipeline.design.members
-    return Explanation(effects.to_pandas(), _inspect(cleaned, pipeline) if is_single else None)
+    frame = effects.to_pandas()
+    if index is not None:
+        frame["row"] = index.to_flat_index().take(frame["row"].to_numpy())
+    return Explanation(frame, _inspect(cleaned, pipeline) if is_single else None)
 
 
 def _inspect(cleaned: pa.Table, pipeline: Pipeline) -> Inspection:

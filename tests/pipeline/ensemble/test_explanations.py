@@ -63,6 +63,13 @@ def test_each_row_gets_its_own_explanation(run, planted):
     assert (first_words.loc[broken, "effect"] < -5).all()
 
 
+def test_a_repeated_word_is_left_out_wherever_it_stands(run):
+    row = {"name": "Gold hat, golden GOLD bag gold", "brand": "Plain"}
+    effect = run.explain(row).effects.set_index("word")["effect"]["gold"]
+    whole, without = run.predict([row, row | {"name": "hat, golden bag"}])
+    assert effect == pytest.approx(whole - without, rel=1e-4)
+
+
 def test_one_row_is_inspected(command, run, as_file, tmp_path):
     row = {"id": 1, "name": "=SUM(A1) gold zyzzyva hat", "brand": "Luxx"}
     seen = run.explain(row).inspection
