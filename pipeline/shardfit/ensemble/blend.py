@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _PARTS = 10
 _MOST_ROWS = 200_000  # more would not move a handful of weights
+_FEWEST_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,11 @@ class Blender:
         if equal:
             blend, *by_part = [Blend(dict.fromkeys(names, 1 / len(names)))] * (1 + _PARTS)
         else:
-            stride = -(-rows // _MOST_ROWS)
-            sample = np.vstack(cluster.map("blend", self._sample, rows_by_block, stride))
+            # Blocks are random samples of their folds, so most of a large table's needn't be read.
+            every = min(rows // _MOST_ROWS, len(rows_by_block) // _FEWEST_BLOCKS)
+            some = list(rows_by_block)[:: every or 1]
+            stride = -(-sum(rows_by_block[block] for block in some) // _MOST_ROWS)
+            sample = np.vstack(cluster.map("blend", self._sample, some, stride))
             classify = isinstance(self.target, ClassTarget)
             solve = convex_weights if classify else least_squares_weights
             parts, weights, truth, predictions = *sample[:, :3].T, sample[:, 3:]
@@ -88,7 +92,8 @@ class Blender:
         if not all(each.rows["row"].equals(first.rows["row"]) for each in held.values()):
             raise RuntimeError(f"The models' predictions of block {block} are for different rows.")
         encoded = {name: self.target.encode(each.predicted) for name, each in held.items()}
-        return first, encoded, scramble(first.rows["row"].to_numpy(), seed=2) % _PARTS
+        parts = scramble(first.rows["row"].to_numpy(), seed=2) % _PARTS
+        return first, encoded, parts.astype(int)[:, None]
 
     def _sample(self, block: int, stride: int) -> Numbers:
         """Part, weight, truth, and each model's prediction or probability of the true class."""
@@ -104,9 +109,9 @@ class Blender:
     ) -> tuple[Numbers, Numbers, Numbers]:
         """The metric's totals for the blend and the naive baseline, and the classes' tallies."""
         held, predictions, parts = self._read(block)
-        outputs = np.empty_like(held.predicted)
-        for part, blend in enumerate(by_part):
-            outputs[parts == part] = blend({n: p[parts == part] for n, p in predictions.items()})
+        outputs = np.zeros_like(held.predicted) + np.take([b.intercept for b in by_part], parts)
+        for name, own in predictions.items():
+            outputs += np.take([blend.weights[name] for blend in by_part], parts) * own
         blended = replace(held, predicted=self.target.decode(outputs))
         blended.write(predictions_file(place, block))
         naive = np.broadcast_to(self.target.decode(self.target.baseline), outputs.shape)

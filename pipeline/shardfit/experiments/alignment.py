@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardfit.errors import InputError
-from shardfit.models.held_out import predictions_file
+from shardfit.models.held_out import predictions_file, read_predictions, write_predictions
 from shardfit.prepare.folds import MOST_FOLDS
 from shardfit.prepare.relational.shuffle import receive, send
 from shardfit.prepare.stage import BlockRows
@@ -34,6 +34,7 @@ _COMPARED = {
     "weight": ("rows' weights", "Train them with the same weight."),
     "fold": _FOLDS,
 }
+_IDENTITY = ["row", *_COMPARED]
 
 
 def held_out_files(run: Run) -> list[Place]:
@@ -44,6 +45,13 @@ def held_out_files(run: Run) -> list[Place]:
 def align(runs: Mapping[str, Run], cluster: Cluster, place: Place) -> list[BlockRows]:
     """Store each run's predictions under `place / name`, in blocks of one fold that match."""
     files = {name: held_out_files(run) for name, run in runs.items()}
+    if len({len(own) for own in files.values()}) == 1:
+        side_by_side = enumerate(zip(*files.values(), strict=True))
+        copied = cluster.map("compare", _copy_if_alike, side_by_side, [place / n for n in runs])
+        if all(copied):
+            return list(filter(None, copied))
+        for name in runs:
+            (place / name).remove()
     first = next(iter(runs.values()))
     values = sum(cluster.map("count", _count, next(iter(files.values()))))
     lots = ceil(values * first.manifest.design.target.outputs / _VALUES_PER_LOT)
@@ -61,6 +69,17 @@ class _Member:
     senders: int
 
 
+def _copy_if_alike(files: tuple[int, tuple[Place, ...]], places: list[Place]) -> BlockRows | None:
+    """Runs with the same sizes have the same blocks already, and need no dealing."""
+    number, (first, *others) = files
+    rows = read_predictions(first, _IDENTITY)
+    if not len(rows) or not all(read_predictions(f, _IDENTITY).equals(rows) for f in others):
+        return None
+    for file, place in zip([first, *others], places, strict=True):
+        file.copy_to(predictions_file(place, number))
+    return BlockRows(number, rows["fold"][0].as_py(), len(rows))
+
+
 def _count(file: Place) -> int:
     with file.open() as opened:
         return int(pq.ParquetFile(opened).metadata.num_rows)
@@ -68,8 +87,7 @@ def _count(file: Place) -> int:
 
 def _deal(sender: tuple[Place, int, Place], lots: int) -> None:
     place, number, file = sender
-    with file.map() as mapped:
-        table = pq.ParquetFile(mapped).read(use_threads=False)
+    table = read_predictions(file)
     send(table, table["row"].to_numpy() % lots, lots, place, number)
 
 
@@ -84,8 +102,7 @@ def _match(lot: int, *, members: list[_Member]) -> list[BlockRows]:
         for fold in np.unique(table["fold"]).tolist():
             rows = table.filter(pc.equal(table["fold"], fold))
             blocks.append(BlockRows(lot * MOST_FOLDS + fold, fold, len(rows)))
-            with predictions_file(member.place, blocks[-1].number).create() as out:
-                pq.write_table(rows, out)
+            write_predictions(predictions_file(member.place, blocks[-1].number), rows)
     return blocks
 
 

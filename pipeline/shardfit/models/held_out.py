@@ -18,6 +18,18 @@ def predictions_file(place: Place, block: int) -> Place:
     return place / "predictions" / f"part-{block:05}.parquet"
 
 
+def read_predictions(file: Place, columns: list[str] | None = None) -> pa.Table:
+    """Of `columns`, those that the file has."""
+    with file.map() as mapped:
+        return pq.ParquetFile(mapped).read(columns, use_threads=False)
+
+
+def write_predictions(file: Place, table: pa.Table) -> None:
+    # Trying a dictionary on numbers that never repeat takes most of the time of writing them.
+    with file.create() as out:
+        pq.write_table(table, out, use_dictionary=["weight", "fold"])
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """`rows` has `row`, `id` if the data has one, `target`, `weight` and `fold`."""
@@ -28,19 +40,13 @@ class HeldOut:
 
     @classmethod
     def read(cls, file: Place, target: Target) -> Self:
-        with file.map() as mapped:
-            table = pq.ParquetFile(mapped).read(use_threads=False)
-        names = target.column_names(_PREDICTION)
+        table, names = read_predictions(file), target.column_names(_PREDICTION)
         return cls(table.drop_columns(names), np.column_stack([table[n] for n in names]), target)
 
     def write(self, file: Place) -> None:
-        table = self.rows
-        for name, values in zip(
-            self.target.column_names(_PREDICTION), self.predicted.T, strict=True
-        ):
-            table = table.append_column(name, pa.array(values))
-        with file.create() as out:
-            pq.write_table(table, out)
+        columns = [*self.rows.columns, *np.ascontiguousarray(self.predicted.T)]
+        names = [*self.rows.column_names, *self.target.column_names(_PREDICTION)]
+        write_predictions(file, pa.table(columns, names))
 
     @property
     def truth(self) -> Numbers:
