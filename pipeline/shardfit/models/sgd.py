@@ -1,8 +1,7 @@
 """Linear models by stochastic gradient descent."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from functools import partial
 from typing import ClassVar, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -10,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from shardfit.metrics import Task
 from shardfit.models.linear import Linear
 from shardfit.models.model import Problem, Training
+from shardfit.models.threads import in_threads
 
 
 class Sgd(Linear):
@@ -31,12 +31,5 @@ class Sgd(Linear):
         from shardfit.models.sgd_training import fit_sgd
 
         # One fit is a serial chain of tasks, so several problems are fitted at once.
-        threads = ThreadPoolExecutor(training.cluster.slots)
-        try:
-            fits = [
-                threads.submit(copy_context().run, fit_sgd, self, p, training) for p in problems
-            ]
-            for fit in fits:
-                fit.result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        with training.cluster.scope():
+            in_threads(partial(fit_sgd, self, training=training), problems, training.cluster.slots)

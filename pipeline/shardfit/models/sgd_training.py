@@ -58,6 +58,7 @@ class BlockRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def fit_sgd(model: "Sgd", problem: Problem, training: Training) -> None:
+    """Call it within the cluster's scope."""
     regressor = SGDRegressor(
         loss=model.loss,
         epsilon=model.epsilon,
@@ -71,16 +72,15 @@ def fit_sgd(model: "Sgd", problem: Problem, training: Training) -> None:
     estimator = BlockRegressor(regressor, model, problem.blocks)
     incremental = Incremental(estimator, random_state=np.random.RandomState(training.seed))
     positions = da.arange(len(problem.blocks), chunks=1)
-    with training.cluster.scope():
-        for epoch in range(1, model.epochs + 1):
-            try:
-                incremental.partial_fit(positions[:, None], positions)
-            except FloatingPointError:
-                raise diverged(training.name, CURE_FOR_DIVERGING) from None
-            if problem.is_first:
-                checker = ParallelPostFit(incremental.estimator_, predict_meta=np.zeros(0))
-                losses = checker.predict(positions[:_BLOCKS_CHECKED, None]).compute()
-                training.progress.loss(training.name, epoch, losses.mean())
+    for epoch in range(1, model.epochs + 1):
+        try:
+            incremental.partial_fit(positions[:, None], positions)
+        except FloatingPointError:
+            raise diverged(training.name, CURE_FOR_DIVERGING) from None
+        if problem.is_first:
+            checker = ParallelPostFit(incremental.estimator_, predict_meta=np.zeros(0))
+            losses = checker.predict(positions[:_BLOCKS_CHECKED, None]).compute()
+            training.progress.loss(training.name, epoch, losses.mean())
     fitted = incremental.estimator_.regressor_
     weights = fitted.coef_ * model.scale_by_column(training.widths)
     store_linear(training.name, problem.place, weights, fitted.intercept_[0])

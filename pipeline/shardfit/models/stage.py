@@ -43,7 +43,7 @@ class Trained:
     cramped: list[int]
 
 
-class _Unseen(NamedTuple):
+class Unseen(NamedTuple):
     """Blocks of a split, and the fitted copy that hasn't seen them."""
 
     fitted: Place
@@ -63,18 +63,13 @@ class ModelStage:
     features: Place
     inputs: Sequence[Place]
     place: Place
+    is_scored: bool = True
+    """If not, it only feeds other models, and keeps no held-out predictions."""
 
     def run(self, training: Training) -> Trained:
         started = time.perf_counter()
-        training = replace(training, features=self.features)
-        if self.model.selection:
-            training = self._select(self.model.selection, training)
-        if self.model.predicts and not self.model.width(training.widths):
-            raise InputError(
-                f"models.{self.name}: Its inputs, {', '.join(map(repr, self.model.inputs))}, have "
-                "no columns to learn from. Give it others, or lower their min_rows."
-            )
-        problems, unseen = self._plan(training.scratch)
+        training = self.narrow(replace(training, features=self.features))
+        problems, unseen = self.plan(training.scratch)
         self.model.fit(problems, training)
         if self.model.is_linear and self.is_stacked_on:
             widths = [(name, training.widths[name]) for name in self.model.inputs]
@@ -92,6 +87,17 @@ class ModelStage:
             training.chosen,
             training.cramped,
         )
+
+    def narrow(self, training: Training) -> Training:
+        """With the widths that the model will see, once it has selected its columns."""
+        if self.model.selection:
+            training = self._select(self.model.selection, training)
+        if self.model.predicts and not self.model.width(training.widths):
+            raise InputError(
+                f"models.{self.name}: Its inputs, {', '.join(map(repr, self.model.inputs))}, have "
+                "no columns to learn from. Give it others, or lower their min_rows."
+            )
+        return training
 
     def _select(self, selection: Selection, training: Training) -> Training:
         """Choose each split's columns. All get the same widths, so that they can share passes."""
@@ -118,9 +124,10 @@ class ModelStage:
         views = by_fold[min(by_fold.keys() - {split})][0].load().views
         return selection.choose(by_input, {n: views[n] for n in names if n in self.model.reads})
 
-    def _plan(self, scratch: Place) -> tuple[list[Problem], list[_Unseen]]:
+    def plan(self, scratch: Place) -> tuple[list[Problem], list[Unseen]]:
+        """The copies to fit, and the blocks that each is to predict. It follows `narrow`."""
         problems: list[Problem] = []
-        unseen: list[_Unseen] = []
+        unseen: list[Unseen] = []
         for split in self.prepared.splits:
             by_fold = self._blocks_by_fold(split)
             for fold in [split, *(sorted(by_fold.keys() - {split}) if self.is_stacked_on else ())]:
@@ -136,7 +143,7 @@ class ModelStage:
                 problems.append(Problem(tuple(seen), folder, is_first=not problems))
                 blocks = by_fold.get(fold, [])
                 starts = range(0, len(blocks), size)
-                unseen += [_Unseen(folder, split, blocks[at : at + size]) for at in starts]
+                unseen += [Unseen(folder, split, blocks[at : at + size]) for at in starts]
         return problems, unseen
 
     def _blocks_by_fold(self, split: int) -> dict[int, list[Block]]:
@@ -149,7 +156,7 @@ class ModelStage:
             )
         return by_fold
 
-    def _predict(self, unseen: _Unseen) -> tuple[list[Numbers], int]:
+    def _predict(self, unseen: Unseen) -> tuple[list[Numbers], int]:
         """The metric's totals on each held-out block, and how many outputs the model has."""
         fitted = self.model.open(unseen.fitted, self.prepared.target)
         totals = []
@@ -158,7 +165,7 @@ class ModelStage:
             if self.is_stacked_on:
                 views = {self.name: Sparse.from_dense(outputs)}
                 write_views(outputs_file(self.place, unseen.split, block), views)
-            if block.fold == unseen.split and self.model.predicts:
+            if block.fold == unseen.split and self.model.predicts and self.is_scored:
                 totals.append(self._persist(block, outputs))
         return totals, outputs.shape[1]
 

@@ -1,9 +1,7 @@
 """Trying settings on the stored features, with the rows of the final score out of reach."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from time import perf_counter
 
@@ -12,11 +10,11 @@ import numpy as np
 from shardfit.errors import InputError
 from shardfit.features.blocks import Block
 from shardfit.features.stage import Featurized
-from shardfit.jit import Matrix
 from shardfit.metrics import METRICS, Numbers
 from shardfit.models.model import Model, Problem, Training
 from shardfit.models.penalised import Penalised
 from shardfit.models.stage import ModelStage, Trained
+from shardfit.models.threads import in_threads
 from shardfit.prepare.folds import FEWEST_FOLDS, Scheme
 from shardfit.prepare.stage import Prepared
 from shardfit.storage.cache import Stored, key_of
@@ -77,19 +75,12 @@ class Bench:
             for at, model in enumerate(candidates):
                 is_lane = isinstance(model, Penalised)
                 paths[model.model_dump_json(exclude={"alpha"}) if is_lane else at].append(at)
-            threads = ThreadPoolExecutor(len(paths))
-            try:
-                fits = [
-                    threads.submit(copy_context().run, self._path, name, models, inputs, preview)
-                    for models in ([candidates[at] for at in path] for path in paths.values())
-                ]
-                found = {
-                    at: outcome
-                    for path, fit in zip(paths.values(), fits, strict=True)
-                    for at, outcome in zip(path, fit.result(), strict=True)
-                }
-            finally:
-                threads.shutdown(wait=False, cancel_futures=True)
+
+            def fit(path: list[int]) -> dict[int, Outcome]:
+                outcomes = self._path(name, [candidates[at] for at in path], inputs, preview)
+                return dict(zip(path, outcomes, strict=True))
+
+            found = ChainMap(*in_threads(fit, paths.values(), len(paths)))
             return Round([found[at] for at in sorted(found)], perf_counter() - started)
 
         title = f"{'preview' if preview else 'try'} {name}"
@@ -120,7 +111,7 @@ class Bench:
                 for at, m in enumerate(models)
             ]
             try:
-                return _TrialStage.together(stages, self._training(name, inputs, scratch), preview)
+                return _fit_together(stages, self._training(name, inputs, scratch), preview)
             except InputError as error:
                 failure = str(error)
         if len(models) == 1:
@@ -140,10 +131,12 @@ class Bench:
         inputs: Mapping[str, Stored[Trained]],
         place: Place,
         is_stacked_on: bool = False,
-    ) -> "_TrialStage":
+    ) -> ModelStage:
         places = self.featurized.place, [stage.place for stage in inputs.values()], place
         metric = self.trainer.recipe.metric
-        return _TrialStage(name, model, metric, is_stacked_on, self.prepared, *places)
+        return ModelStage(
+            name, model, metric, is_stacked_on, self.prepared, *places, is_scored=False
+        )
 
     def _training(
         self, name: str, inputs: Mapping[str, Stored[Trained]], scratch: Place
@@ -156,61 +149,54 @@ class Bench:
         )
 
 
-class _TrialStage(ModelStage):
-    """A model's stage that keeps no predictions, and so can score any block."""
+def _fit_together(stages: list[ModelStage], training: Training, preview: bool) -> list[Outcome]:
+    """Fit models that differ at most in `alpha`, as lanes of the same passes."""
+    first = stages[0]
+    training = first.narrow(training)
+    plans = [_problems(stage, training.scratch, preview) for stage in stages]
+    lanes = [
+        replace(problem, is_first=False, penalty_scale=_alpha(stage) / _alpha(first))
+        for of_one_split in zip(*plans, strict=True)
+        for stage, (problem, _) in zip(stages, of_one_split, strict=True)
+    ]
+    first.model.fit(lanes, training)
+    tasks = [task for plan in plans for task in plan]
+    totals = training.cluster.map(f"score {first.name}", _totals, tasks, first)
+    by_stage = np.reshape(totals, (len(stages), -1, *np.shape(totals[0]))).sum(axis=1)
+    metric, threshold = METRICS[first.metric], first.model.threshold
+    return [
+        Outcome(metric.score(seen, threshold), metric.score(unseen, threshold))
+        for seen, unseen in by_stage
+    ]
 
-    @staticmethod
-    def together(stages: list["_TrialStage"], training: Training, preview: bool) -> list[Outcome]:
-        """Fit models that differ at most in `alpha`, as lanes of the same passes."""
-        first = stages[0]
-        if first.model.selection:
-            training = first._select(first.model.selection, training)
-        plans = [stage._problems(training.scratch, preview) for stage in stages]
-        lanes = [
-            replace(problem, is_first=False, penalty_scale=_alpha(stage) / _alpha(first))
-            for of_one_split in zip(*plans, strict=True)
-            for stage, (problem, _) in zip(stages, of_one_split, strict=True)
-        ]
-        first.model.fit(lanes, training)
-        tasks = [task for plan in plans for task in plan]
-        totals = training.cluster.map(f"score {first.name}", first._scores, tasks)
-        by_stage = np.reshape(totals, (len(stages), -1, *np.shape(totals[0]))).sum(axis=1)
-        metric, threshold = METRICS[first.metric], first.model.threshold
-        return [
-            Outcome(metric.score(seen, threshold), metric.score(unseen, threshold))
-            for seen, unseen in by_stage
-        ]
 
-    def _problems(self, scratch: Place, preview: bool) -> list[tuple[Problem, list[Block]]]:
-        """For each split, what to fit and the blocks to validate on."""
-        problems, unseen = self._plan(scratch)
-        if preview:
-            share = _PREVIEW_SHARE if len(problems) == 1 else 1
-            problems = [problems[0].sample(share * problems[0].rows)]
-        return [
-            (problem, [b for each in unseen if each.fitted == problem.place for b in each.blocks])
-            for problem in problems
-        ]
+def _problems(
+    stage: ModelStage, scratch: Place, preview: bool
+) -> list[tuple[Problem, list[Block]]]:
+    """For each split, what to fit and the blocks to validate on."""
+    problems, unseen = stage.plan(scratch)
+    if preview:
+        share = _PREVIEW_SHARE if len(problems) == 1 else 1
+        problems = [problems[0].sample(share * problems[0].rows)]
+    return [
+        (problem, [b for each in unseen if each.fitted == problem.place for b in each.blocks])
+        for problem in problems
+    ]
 
-    def _scores(self, task: tuple[Problem, list[Block]]) -> Numbers:
-        """The metric's totals on some of the training rows, and on the validation rows."""
-        problem, unseen = task
-        fitted = self.model.open(problem.place, self.prepared.target)
-        seen = problem.sample(min(_TRAINING_ROWS_SCORED, sum(b.rows for b in unseen))).blocks
-        return np.array(
-            [
-                np.sum([self._persist(b, fitted(b.load().views)) for b in blocks], axis=0)
-                for blocks in (seen, unseen)
-            ]
-        )
 
-    def _persist(self, block: Block, outputs: Matrix) -> Numbers:
-        target = self.prepared.target
-        _, encoded, weights = replace(block, recode=None).load()
-        metric = METRICS[self.metric]
+def _totals(task: tuple[Problem, list[Block]], stage: ModelStage) -> Numbers:
+    """The metric's totals on some of the training rows, and on the validation rows."""
+    (problem, unseen), target, metric = task, stage.prepared.target, METRICS[stage.metric]
+    fitted = stage.model.open(problem.place, target)
+
+    def of_block(block: Block) -> Numbers:
+        views, encoded, weights = replace(block, recode=None).load()
         truth = target.decode(encoded) if metric.task == "regression" else encoded.astype("f8")
-        predicted = target.decode(outputs[:, : target.outputs])
+        predicted = target.decode(fitted(views)[:, : target.outputs])
         return metric.totals(truth, predicted, weights.astype("f8"))
+
+    seen = problem.sample(min(_TRAINING_ROWS_SCORED, sum(block.rows for block in unseen))).blocks
+    return np.array([np.sum([of_block(b) for b in blocks], axis=0) for blocks in (seen, unseen)])
 
 
 def _alpha(stage: ModelStage) -> float:
