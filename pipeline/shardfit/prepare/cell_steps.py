@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from shardfit.prepare.step import Columns, RowStep
+from shardfit.prepare.step import Columns, EachColumn, OneColumn, RowStep
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.values import BLANK, as_category, as_text
 
@@ -18,20 +18,13 @@ _FURTHEST_DAY = 3e6  # past the year 9999
 _PATTERNS = {"punctuation": r"\pP", "digits": r"\p{Nd}", "capitals": r"\p{Lu}", "symbols": r"\pS"}
 
 
-class Sentinel(RowStep):
+class Sentinel(EachColumn, RowStep):
     """Make the numbers that stand for "unknown" missing."""
 
+    takes = gives = "number"
+
     step: Literal["sentinel"]
-    columns: OneOrMore[str]
     values: OneOrMore[float]
-
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return dict.fromkeys(self.columns, "number")
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return self.reads
 
     def apply(self, table: pa.Table) -> Columns:
         columns = {name: table[name].to_numpy() for name in self.columns}
@@ -75,23 +68,15 @@ class DateParts(RowStep):
         }
 
 
-class Slice(RowStep):
+class Slice(OneColumn, RowStep):
     """Characters `start` to `stop`, as in Python, of a code with zeros put before it to `pad`."""
 
+    takes = gives = "text"
+
     step: Literal["slice"]
-    column: str
     start: int = Field(0, gt=-(2**31), lt=2**31)
     stop: int | None = Field(None, gt=-(2**31), lt=2**31)
     pad: int = Field(0, ge=0, le=100)
-    into: str
-
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return {self.column: "text"}
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return {self.into: "text"}
 
     def apply(self, table: pa.Table) -> Columns:
         codes = as_category(table[self.column])
@@ -142,11 +127,13 @@ class CountCharacters(RowStep):
         return {f"{self.column}_{kind}": each.cast(pa.float64()) for kind, each in counts.items()}
 
 
-class Order(RowStep):
+class Order(EachColumn, RowStep):
     """Each category's position among `levels`, from 0. Any other value is missing."""
 
+    takes = "text"
+    gives = "number"
+
     step: Literal["order"]
-    columns: OneOrMore[str]
     levels: OneOrMore[str]
     suffix: str = ""
 
@@ -157,12 +144,8 @@ class Order(RowStep):
         return self
 
     @property
-    def reads(self) -> Mapping[str, Role]:
-        return dict.fromkeys(self.columns, "text")
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return {name + self.suffix: "number" for name in self.columns}
+    def ending(self) -> str:
+        return self.suffix
 
     def apply(self, table: pa.Table) -> Columns:
         levels = as_category(list(self.levels))

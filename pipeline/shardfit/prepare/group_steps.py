@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from shardfit.metrics import Numbers
-from shardfit.prepare.step import Columns, LearnedStep
-from shardfit.prepare.summaries import Groups, Sample, look_up, row_keys
+from shardfit.prepare.step import Columns, EachColumn, LearnedStep
+from shardfit.prepare.summaries import Sample, Totals, matrix_of, positions, row_keys, values_at
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.values import TEXT, as_text
 
@@ -18,22 +18,22 @@ Statistic = Literal["count", "mean", "deviation", "min", "max", "median"]
 Make = Callable[[pa.Table], Columns]
 
 
-class Counting(LearnedStep):
+def _totals(table: pa.Table, by: Sequence[str], columns: Sequence[str]) -> Totals:
+    return Totals.of(row_keys(table, by), matrix_of(table, columns), by)
+
+
+class Counting(EachColumn, LearnedStep):
     """A step that counts the training rows of each value of each of its columns."""
 
-    columns: OneOrMore[str]
+    takes = "text"
 
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return dict.fromkeys(self.columns, "text")
+    def summarise(self, table: pa.Table) -> dict[str, Totals]:
+        return {name: _totals(table, [name], ()) for name in self.columns}
 
-    def summarise(self, table: pa.Table) -> dict[str, Groups]:
-        return {name: Groups.of(table, [name]) for name in self.columns}
+    def merge(self, summaries: Sequence[dict[str, Totals]]) -> dict[str, Totals]:
+        return {name: Totals.merged([s[name] for s in summaries], [name]) for name in self.columns}
 
-    def merge(self, summaries: Sequence[dict[str, Groups]]) -> dict[str, Groups]:
-        return {name: Groups.merged([s[name] for s in summaries], [name]) for name in self.columns}
-
-    def finish(self, summary: dict[str, Groups]) -> pa.Table:
+    def finish(self, summary: dict[str, Totals]) -> pa.Table:
         # A value that was seen once counts as one that never was, so it need not be stored.
         repeated = [
             (each.keys[each.rows > 1], each.rows[each.rows > 1]) for each in summary.values()
@@ -52,7 +52,7 @@ class Counting(LearnedStep):
             for at, name in enumerate(self.reads)
         }
         return lambda table: {
-            name: look_up(keys, rows, row_keys(table, [name]), default=1.0)
+            name: values_at(rows, positions(keys, row_keys(table, [name])), default=1.0)
             for name, (keys, rows) in stored.items()
         }
 
@@ -60,27 +60,27 @@ class Counting(LearnedStep):
 class Frequency(Counting):
     """The training rows that hold a value, as `COLUMN_count`. An unseen value counts itself."""
 
+    gives = "number"
+
     step: Literal["frequency"]
 
     @property
-    def makes(self) -> Mapping[str, Role]:
-        return {f"{name}_count": "number" for name in self.columns}
+    def ending(self) -> str:
+        return "_count"
 
     def bind(self, state: pa.Table) -> Make:
         count = self.counter(state)
-        return lambda table: {f"{name}_count": pa.array(n) for name, n in count(table).items()}
+        return lambda table: {name + self.ending: pa.array(n) for name, n in count(table).items()}
 
 
 class PoolRare(Counting):
     """Put `value` in place of the values that fewer than `min_rows` training rows hold."""
 
+    gives = "text"
+
     step: Literal["pool_rare"]
     min_rows: int = Field(10, ge=2)
     value: str = "rare"
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return self.reads
 
     def bind(self, state: pa.Table) -> Make:
         count, pooled = self.counter(state), pa.scalar(self.value, TEXT)
@@ -96,8 +96,8 @@ def keyed(state: pa.Table, by: Sequence[str]) -> Callable[[pa.Table], dict[str, 
     stored = dict(zip(state.column_names[1:], columns, strict=True))
 
     def find(table: pa.Table) -> dict[str, Numbers]:
-        wanted = row_keys(table, by)
-        return {name: look_up(keys, values, wanted) for name, values in stored.items()}
+        found = positions(keys, row_keys(table, by))
+        return {name: values_at(values, found) for name, values in stored.items()}
 
     return find
 
@@ -136,26 +136,28 @@ class GroupStatistics(LearnedStep):
                 outputs[f"{name}_{statistic}_by_{key}"] = statistic, at
         return outputs
 
-    def summarise(self, table: pa.Table) -> tuple[Groups, list[Sample]]:
+    def summarise(self, table: pa.Table) -> tuple[Totals, list[Sample]]:
+        keys = row_keys(table, self.by)
         sampled = self.columns if "median" in self.statistics else ()
-        samples = [Sample.known(table, name, self.by) for name in sampled]
-        return Groups.of(table, self.by, self.columns), samples
+        samples = [Sample.known(table, name, keys) for name in sampled]
+        return Totals.of(keys, matrix_of(table, self.columns), self.by), samples
 
     def merge(
-        self, summaries: Sequence[tuple[Groups, list[Sample]]]
-    ) -> tuple[Groups, list[Sample]]:
+        self, summaries: Sequence[tuple[Totals, list[Sample]]]
+    ) -> tuple[Totals, list[Sample]]:
         groups, samples = zip(*summaries, strict=True)
-        return Groups.merged(groups, self.by), [*map(Sample.merged, zip(*samples, strict=True))]
+        return Totals.merged(groups, self.by), [*map(Sample.merged, zip(*samples, strict=True))]
 
-    def finish(self, summary: tuple[Groups, list[Sample]]) -> pa.Table:
+    def finish(self, summary: tuple[Totals, list[Sample]]) -> pa.Table:
         groups, samples = summary
+        medians = map(Sample.medians, samples)
         found = {
             "count": groups.rows[None],
             "mean": groups.means.T,
             "deviation": groups.deviations.T,
             "min": groups.low.T,
             "max": groups.high.T,
-            "median": np.array([look_up(*sample.medians(), groups.keys) for sample in samples]),
+            "median": np.array([values_at(m, positions(keys, groups.keys)) for keys, m in medians]),
         }
         outputs = {name: found[statistic][at] for name, (statistic, at) in self._outputs.items()}
         return pa.table({"key": groups.keys} | outputs)
@@ -182,13 +184,13 @@ class ClusterValues(LearnedStep):
     def makes(self) -> Mapping[str, Role]:
         return {self.into: "number"}
 
-    def summarise(self, table: pa.Table) -> Groups:
-        return Groups.of(table, [self.column], self.using)
+    def summarise(self, table: pa.Table) -> Totals:
+        return _totals(table, [self.column], self.using)
 
-    def merge(self, summaries: Sequence[Groups]) -> Groups:
-        return Groups.merged(summaries, [self.column])
+    def merge(self, summaries: Sequence[Totals]) -> Totals:
+        return Totals.merged(summaries, [self.column])
 
-    def finish(self, summary: Groups) -> pa.Table:
+    def finish(self, summary: Totals) -> pa.Table:
         from sklearn.cluster import KMeans
 
         rows = summary.known.sum(axis=0).clip(1)

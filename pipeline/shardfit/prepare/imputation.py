@@ -10,7 +10,7 @@ from pydantic import model_validator
 from shardfit.metrics import Numbers
 from shardfit.prepare.group_steps import keyed
 from shardfit.prepare.step import Columns, LearnedStep, RowStep
-from shardfit.prepare.summaries import Sample, matrix_of
+from shardfit.prepare.summaries import Sample, matrix_of, row_keys
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.ingest import ROW
 
@@ -66,7 +66,7 @@ class ImputeByGroup(LearnedStep):
         return {self.column: "number"}
 
     def summarise(self, table: pa.Table) -> list[Sample]:
-        return [Sample.known(table, self.column, by) for by in (self.by, ())]
+        return [Sample.known(table, self.column, row_keys(table, by)) for by in (self.by, ())]
 
     def merge(self, summaries: Sequence[list[Sample]]) -> list[Sample]:
         return [Sample.merged(parts) for parts in zip(*summaries, strict=True)]

@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 from pydantic import field_validator
 
-from shardfit.prepare.step import Column, RowStep
-from shardfit.settings import OneOrMore, Role
+from shardfit.prepare.step import Column, OneColumn, RowStep
+from shardfit.settings import OneOrMore
 
 
-class Bands(RowStep):
+class Bands(OneColumn, RowStep):
     """How many of the rising `edges` a number reaches, for use as a category."""
 
+    takes = gives = "number"
+
     step: Literal["bands"]
-    column: str
     edges: OneOrMore[float]
-    into: str
 
     @field_validator("edges")
     @classmethod
@@ -25,14 +25,6 @@ class Bands(RowStep):
         if list(edges) != sorted(set(edges)):
             raise ValueError(f"Each edge must be above the one before, unlike {list(edges)}.")
         return edges
-
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return {self.column: "number"}
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return {self.into: "number"}
 
     def apply(self, table: pa.Table) -> Mapping[str, Column]:
         numbers = table[self.column].to_numpy()

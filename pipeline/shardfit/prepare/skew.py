@@ -1,6 +1,6 @@
 """The cleaning step that straightens long tails."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -8,9 +8,8 @@ import pyarrow as pa
 from pydantic import Field
 
 from shardfit.metrics import Numbers
-from shardfit.prepare.step import Columns, LearnedStep
+from shardfit.prepare.step import Columns, EachColumn, LearnedStep
 from shardfit.prepare.summaries import Sample, matrix_of
-from shardfit.settings import OneOrMore, Role
 
 # Within this range neither tail is ever flattened to a constant, nor raised past its square.
 _POWERS = np.linspace(0, 2, 41)
@@ -25,32 +24,27 @@ def yeo_johnson(numbers: Numbers, power: Numbers | float) -> Numbers:
     return np.asarray(np.copysign(bent, numbers))
 
 
-class Unskew(LearnedStep):
+class Unskew(EachColumn, LearnedStep):
     """The likeliest Yeo-Johnson transform of each column that is more skewed than `above`."""
 
+    takes = gives = "number"
+
     step: Literal["unskew"]
-    columns: OneOrMore[str]
     above: float = Field(0.5, ge=0)
     suffix: str = ""
 
     @property
-    def reads(self) -> Mapping[str, Role]:
-        return dict.fromkeys(self.columns, "number")
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return {name + self.suffix: "number" for name in self.columns}
+    def ending(self) -> str:
+        return self.suffix
 
     def summarise(self, table: pa.Table) -> list[Sample]:
-        return [Sample.known(table, name) for name in self.columns]
+        return [Sample.known(table, name, room=_FITTED_ROWS) for name in self.columns]
 
     def merge(self, summaries: Sequence[list[Sample]]) -> list[Sample]:
         return [Sample.merged(parts) for parts in zip(*summaries, strict=True)]
 
     def finish(self, summary: list[Sample]) -> pa.Table:
-        return pa.table(
-            {"power": [self._power(sample.values[:_FITTED_ROWS, 0]) for sample in summary]}
-        )
+        return pa.table({"power": [self._power(sample.values[:, 0]) for sample in summary]})
 
     def bind(self, state: pa.Table) -> Callable[[pa.Table], Columns]:
         powers = state["power"].to_numpy()

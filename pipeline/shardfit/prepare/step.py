@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import pyarrow as pa
 
-from shardfit.settings import Role, Settings
+from shardfit.settings import OneOrMore, Role, Settings
 from shardfit.storage.place import Place
 
 Column: TypeAlias = "pa.Array | pa.ChunkedArray"
@@ -44,6 +44,8 @@ class Step(Settings):
     reshapes: ClassVar[bool] = False
     """Whether it gives other rows than it was given."""
 
+    step: str
+
     @property
     @abstractmethod
     def reads(self) -> Mapping[str, Role]: ...
@@ -59,6 +61,45 @@ class Step(Settings):
     def fingerprint(self, data: Place | None) -> object:
         """A value that changes with the files that the step reads, if it reads any."""
         return None
+
+
+class EachColumn(Step):
+    """Makes a column from each of `columns`, which it replaces unless it has an `ending`."""
+
+    takes: ClassVar[Role]
+    gives: ClassVar[Role]
+
+    columns: OneOrMore[str]
+
+    @property
+    def ending(self) -> str:
+        return ""
+
+    @property
+    def reads(self) -> Mapping[str, Role]:
+        return dict.fromkeys(self.columns, self.takes)
+
+    @property
+    def makes(self) -> Mapping[str, Role]:
+        return {name + self.ending: self.gives for name in self.columns}
+
+
+class OneColumn(Step):
+    """Makes the column `into` from `column`."""
+
+    takes: ClassVar[Role]
+    gives: ClassVar[Role]
+
+    column: str
+    into: str
+
+    @property
+    def reads(self) -> Mapping[str, Role]:
+        return {self.column: self.takes}
+
+    @property
+    def makes(self) -> Mapping[str, Role]:
+        return {self.into: self.gives}
 
 
 class RowStep(Step):

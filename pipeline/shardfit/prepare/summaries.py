@@ -17,6 +17,7 @@ from shardfit.tables.ingest import ROW
 MOST_KEYS = 10_000_000
 _SAMPLED_ROWS = 200_000
 _FEWEST_SAMPLED = 25  # of each key, however many keys share the sample
+_CACHED_KEYS = 1_000
 _LARGEST = 1e100  # the sum of any number of squares stays finite
 
 
@@ -31,12 +32,25 @@ def matrix_of(table: pa.Table, columns: Sequence[str]) -> Numbers:
     return numbers.clip(-_LARGEST, _LARGEST, out=numbers).reshape(len(columns), len(table)).T
 
 
-def look_up(keys: Packed, values: Numbers, wanted: Packed, default: float = np.nan) -> Numbers:
-    """The value of each wanted key among the sorted `keys`."""
-    if not len(keys):
-        return np.full(len(wanted), default)
-    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(keys[at] == wanted, values[at], default)
+def positions(keys: Packed, wanted: Packed) -> NDArray[np.intp]:
+    """Where each wanted key is among the sorted `keys`, or -1."""
+    found = np.full(len(wanted), -1)
+    if len(keys):
+        # Among many keys, searches in rising order find the last one's path still in the cache.
+        order = np.argsort(wanted) if len(keys) > _CACHED_KEYS else slice(None)
+        rising = wanted[order]
+        at = np.searchsorted(keys, rising).clip(max=len(keys) - 1)
+        found[order] = np.where(keys[at] == rising, at, -1)
+    return found
+
+
+def values_at(values: Numbers, found: NDArray[np.intp], default: float = np.nan) -> Numbers:
+    """The values at these `positions`."""
+    return np.where(found < 0, default, values[found] if len(values) else default)
+
+
+def _lots(table: pa.Table) -> Packed:
+    return scramble(table[ROW].to_numpy(), seed=5)
 
 
 def _runs(keys: Packed) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -45,8 +59,15 @@ def _runs(keys: Packed) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return starts, np.diff(starts, append=len(keys))
 
 
+def _order(keys: Packed, ties: Packed | Numbers) -> NDArray[np.intp]:
+    """By key and then by `ties`. NumPy's plain sorts are vectorised, and its `lexsort` is not."""
+    by_ties = np.argsort(ties)
+    ranks = np.unique(keys[by_ties], return_inverse=True)[1]
+    return np.take(by_ties, np.sort(ranks << 32 | np.arange(len(keys))) & 0xFFFFFFFF)
+
+
 @dataclass(frozen=True)
-class Groups:
+class Totals:
     """For each key in rising order, its rows and the moments of some columns' known numbers."""
 
     keys: Packed
@@ -58,19 +79,22 @@ class Groups:
     high: Numbers
 
     @classmethod
-    def of(cls, table: pa.Table, by: Sequence[str], columns: Sequence[str] = ()) -> Self:
-        values = matrix_of(table, columns)
+    def of(cls, keys: Packed, values: Numbers, by: Sequence[str]) -> Self:
+        """`keys` are each row's, from the columns `by`."""
+        order = np.argsort(keys)
+        values = values[order]
         known, sums = 1.0 - np.isnan(values), np.nan_to_num(values)
-        each_row = row_keys(table, by), np.ones(len(table)), known, sums, 0 * known, values, values
-        return cls.merged([cls(*each_row)], by)
+        each_row = keys[order], np.ones(len(keys)), known, sums, 0 * known, values, values
+        return cls._added_up(cls(*each_row), by)
 
     @classmethod
     def merged(cls, parts: Sequence[Self], by: Sequence[str]) -> Self:
-        joined = [
-            np.concatenate(each) for each in zip(*(vars(p).values() for p in parts), strict=True)
-        ]
-        order = np.argsort(joined[0], kind="stable")
-        whole = cls(*(each[order] for each in joined))
+        order = np.argsort(np.concatenate([part.keys for part in parts]), kind="stable")
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls._added_up(cls(*(np.concatenate(each)[order] for each in fields)), by)
+
+    @classmethod
+    def _added_up(cls, whole: Self, by: Sequence[str]) -> Self:
         starts, sizes = _runs(whole.keys)
         if len(starts) > MOST_KEYS:
             raise InputError(
@@ -101,33 +125,38 @@ class Sample:
     keys: Packed
     lots: Packed
     values: Numbers
+    room: int
 
     @classmethod
-    def of(cls, table: pa.Table, columns: Sequence[str], by: Sequence[str] = ()) -> Self:
-        lots = scramble(table[ROW].to_numpy(), seed=5)
-        return cls.merged([cls(row_keys(table, by), lots, matrix_of(table, columns))])
+    def of(cls, table: pa.Table, columns: Sequence[str]) -> Self:
+        values, room = matrix_of(table, columns), _SAMPLED_ROWS // len(columns)
+        return cls.merged([cls(row_keys(table, ()), _lots(table), values, room)])
 
     @classmethod
-    def known(cls, table: pa.Table, column: str, by: Sequence[str] = ()) -> Self:
+    def known(
+        cls, table: pa.Table, column: str, keys: Packed | None = None, room: int | None = None
+    ) -> Self:
         """A sample of the rows in which a column is not missing."""
-        narrow = table.select(list({ROW, column, *by}))
-        return cls.of(narrow.filter(~np.isnan(table[column].to_numpy())), [column], by)
+        keys, values = row_keys(table, ()) if keys is None else keys, matrix_of(table, [column])
+        known = ~np.isnan(values[:, 0])
+        whole = cls(keys[known], _lots(table)[known], values[known], room or _SAMPLED_ROWS)
+        return cls.merged([whole])
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
         keys = np.concatenate([part.keys for part in parts])
         lots = np.concatenate([part.lots for part in parts])
         values = np.concatenate([part.values for part in parts])
-        order = np.lexsort((lots, keys))
+        order, room = _order(keys, lots), parts[0].room
         starts, sizes = _runs(keys[order])
         # A share only shrinks as parts merge, so no row that is dropped would be wanted later.
-        share = max(_FEWEST_SAMPLED, _SAMPLED_ROWS // values.shape[1] // max(1, len(starts)))
+        share = max(_FEWEST_SAMPLED, room // max(1, len(starts)))
         kept = order[np.arange(len(order)) - np.repeat(starts, sizes) < share]
-        return cls(keys[kept], lots[kept], values[kept])
+        return cls(keys[kept], lots[kept], values[kept], room)
 
     def medians(self) -> tuple[Packed, Numbers]:
         """The keys in rising order, and each one's median of a `known` sample."""
-        rising = self.values[np.lexsort((self.values[:, 0], self.keys)), 0]
+        rising = self.values[_order(self.keys, self.values[:, 0]), 0]
         starts, sizes = _runs(self.keys)
         middles = rising[starts + (sizes - 1) // 2] + rising[starts + sizes // 2]
         return self.keys[starts], middles / 2

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from shardfit.prepare.step import Column, RowStep
+from shardfit.prepare.step import Column, EachColumn, OneColumn, RowStep
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.values import as_array, as_text
 
@@ -17,18 +17,10 @@ def text(value: str) -> pa.Scalar:
     return pa.scalar(value, pa.large_string())
 
 
-class Rewrite(RowStep):
+class Rewrite(EachColumn, RowStep):
     """A step that rewrites each of its text columns in place."""
 
-    columns: OneOrMore[str]
-
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return dict.fromkeys(self.columns, "text")
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return self.reads
+    takes = gives = "text"
 
     def apply(self, table: pa.Table) -> Mapping[str, Column]:
         return {name: self.rewrite(as_text(table[name])) for name in self.columns}
@@ -107,21 +99,14 @@ class Join(RowStep):
         return {self.into: pc.binary_join_element_wise(*fields, text(self.separator))}
 
 
-class Length(RowStep):
+class Length(OneColumn, RowStep):
     """A text's length in characters, or in words between spaces."""
 
+    takes = "text"
+    gives = "number"
+
     step: Literal["length"]
-    column: str
     unit: Literal["characters", "words"] = "characters"
-    into: str
-
-    @property
-    def reads(self) -> Mapping[str, Role]:
-        return {self.column: "text"}
-
-    @property
-    def makes(self) -> Mapping[str, Role]:
-        return {self.into: "number"}
 
     def apply(self, table: pa.Table) -> Mapping[str, Column]:
         cells = as_text(table[self.column])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shardfit.errors import InputError
 from shardfit.jit import Packed
 from shardfit.prepare.relational.keys import hash_keys
+from shardfit.prepare.summaries import positions
 from shardfit.storage.place import Place
 
 _HASH = "_key_hash"
@@ -19,6 +20,13 @@ _HASH = "_key_hash"
 
 def part_of(hashes: Packed, parts: int) -> NDArray[np.intp]:
     return (hashes % np.uint64(parts)).astype(np.intp)
+
+
+def in_order_of(parts: NDArray[np.intp], count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows of each of `count` parts in turn, and how many each has."""
+    # NumPy sorts narrow integers by radix.
+    order = np.argsort(parts.astype(np.min_scalar_type(count)), kind="stable")
+    return order, np.bincount(parts, minlength=count)
 
 
 def write_part(
@@ -51,15 +59,13 @@ class LookUp:
 
     def __call__(self, hashes: Packed) -> tuple[pa.Table, NDArray[np.bool_]]:
         """A row for each hash, null where the table has none, and which were found."""
-        parts, pieces, taken = part_of(hashes, len(self._parts)), [], 0
-        positions = np.full(len(hashes), -1)
-        for number, (known, part) in enumerate(zip(self._hashes, self._parts, strict=True)):
-            rows = np.flatnonzero((parts == number) & bool(len(known)))
-            nearest = np.minimum(np.searchsorted(known, hashes[rows]), len(known) - 1)
-            is_match = known[nearest] == hashes[rows]
-            pieces.append(part.take(nearest[is_match]))
-            positions[rows[is_match]] = taken + np.arange(len(pieces[-1]))
-            taken += len(pieces[-1])
-        return pa.concat_tables(pieces).take(
-            pa.array(positions, mask=positions < 0)
-        ), positions >= 0
+        parts = part_of(hashes, len(self._parts))
+        by_part, sizes = in_order_of(parts, len(self._parts))
+        pieces, matched = [], []
+        for number, rows in enumerate(np.split(by_part, np.cumsum(sizes)[:-1])):
+            found = positions(self._hashes[number], hashes[rows])
+            pieces.append(self._parts[number].take(found[found >= 0]))
+            matched.append(rows[found >= 0])
+        taken = np.full(len(hashes), -1)
+        taken[np.concatenate(matched)] = np.arange(sum(map(len, matched)))
+        return pa.concat_tables(pieces).take(pa.array(taken, mask=taken < 0)), taken >= 0

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardfit.prepare.relational.keys import hash_keys
-from shardfit.prepare.relational.look_up import part_of
+from shardfit.prepare.relational.look_up import in_order_of, part_of
 from shardfit.storage.place import Place
 from shardfit.tables.ingest import Ingested, read_partition
 from shardfit.tables.values import as_array
@@ -42,10 +42,8 @@ def receive(receiver: int, *, place: Place, senders: int) -> pa.Table:
 
 
 def _split(table: pa.Table, receivers: np.ndarray, count: int) -> Iterator[pa.RecordBatch]:
-    sizes = np.bincount(receivers, minlength=count)
-    rows = pa.record_batch([as_array(column) for column in table.columns], table.schema)
-    # NumPy sorts narrow integers by radix.
-    rows = rows.take(np.argsort(receivers.astype(np.min_scalar_type(count)), kind="stable"))
+    order, sizes = in_order_of(receivers, count)
+    rows = pa.record_batch([as_array(column) for column in table.columns], table.schema).take(order)
     return map(rows.slice, np.cumsum(sizes) - sizes, sizes)
 
 
