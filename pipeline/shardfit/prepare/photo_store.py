@@ -1,16 +1,13 @@
 """Folders and zip files of photos. A name from the data can't lead out of them."""
 
 import os
-import posixpath
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import xxhash
 
-from shardfit.errors import InputError
+from shardfit.prepare.photo_zip import open_zip
 from shardfit.storage.place import Place
 
 EXTENSIONS = ".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"
@@ -24,7 +21,7 @@ Read = Callable[[str], bytes | None]
 def open_photos(place: Place) -> Read:
     """A function from a photo's name to its bytes, or to None where there is no such photo."""
     if place.is_file():
-        read = _zip_reader(place)
+        read: Read = partial(_read_zipped, place, str(stamp(place)))
     elif place.is_local:
         read = partial(_read_local, os.path.realpath(place.url))
     else:
@@ -88,26 +85,6 @@ def _read_remote(folder: Place, name: str) -> bytes | None:
         return None
 
 
-def _zip_reader(place: Place) -> Read:
-    """Names count from the top of the zip file, or from the folder that holds all its photos."""
-    try:
-        archive = zipfile.ZipFile(place.url if place.is_local else place.open())
-    except zipfile.BadZipFile:
-        raise InputError(f"{place} is neither a folder of photos nor a whole zip file.") from None
-    names = (name for name in archive.namelist() if _is_photo(name) and "__MACOSX/" not in name)
-    shared = posixpath.commonpath(
-        [*{posixpath.dirname(name).lstrip("/") for name in names}] or [""]
-    )
-
-    def read(name: str) -> bytes | None:
-        for member in (name, f"{shared}/{name}"):
-            try:
-                with archive.open(member) as file:
-                    return file.read(_MOST_BYTES)
-            except KeyError:
-                continue
-            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-                return b""
-        return None
-
-    return read
+def _read_zipped(file: Place, stamp: str, name: str) -> bytes | None:
+    # A forked process would share its parent's position in the file, so it opens its own.
+    return open_zip(file, _is_photo, stamp, os.getpid()).read(name, _MOST_BYTES)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageFilter
 
 from shardfit.errors import InputError
+from shardfit.prepare.photo_zip import open_zip
 from shardfit.prepare.photos import BROKEN, MISSING, Photos
 from shardfit.prepare.step import Context
 from shardfit.storage.place import Place
@@ -40,6 +41,16 @@ def test_ids_in_a_zip_file_give_the_same(apply, folder, tmp_path):
     zipped = STEP | {"folder": ["absent.zip", "all.zip"], "extension": ".png"}
     expected = apply(STEP, {"p": ["sharp.png", "red.png", "none.png"]})
     assert_allclose(apply(zipped, {"p": ["sharp", "data/jpg/red", "none"]}), expected)
+
+
+def test_a_zip_file_is_indexed_again_only_when_it_changes(apply, folder, tmp_path):
+    step, before = STEP | {"folder": "all.zip"}, open_zip.cache_info().misses
+    for photo, width in [("red.png", 2), ("sharp.png", 120)]:
+        with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+            archive.write(folder / photo, "фото.png")
+        for _ in range(2):
+            assert apply(step, {"p": ["фото.png"]}).p_width.tolist() == [width]
+    assert open_zip.cache_info().misses == before + 2
 
 
 def test_missing_and_broken_photos_are_counted(apply, folder, tmp_path):
