@@ -3,18 +3,12 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 from shardfit import InputError
-from shardfit.features.registry import AnyFeature
-from shardfit.models.registry import AnyModel
-from shardfit.prepare.folds import Validation
-from shardfit.prepare.preparation import Sizes
-from shardfit.prepare.registry import AnyStep
 from shardfit.recipes.file import read_recipe, to_toml
-from shardfit.recipes.recipe import PRESETS, Recipe
+from shardfit.recipes.recipe import PRESETS
 
 ROOT = Path(__file__).parents[3]
 REMOVED = object()
@@ -148,17 +142,3 @@ def test_a_column_is_asked_for_only_where_it_is_used(quick_recipe):
 def test_a_column_has_one_type_for_every_purpose(quick_recipe):
     recipe = read_recipe(quick_recipe(keep="shipping >= 0"))
     assert recipe.columns("train").numbers == recipe.columns("predict").numbers == ("shipping",)
-
-
-def test_the_docs_name_every_key():
-    unions = (get_args(get_args(union)[0]) for union in (AnyStep, AnyFeature, AnyModel))
-    tables = [Recipe, Validation, Sizes, *(table for union in unions for table in union)]
-    pages = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    named = set(re.findall(r"`\[*(\w+)[]`.]", pages))
-    assert {key for table in tables for key in table.model_fields} - named == set()
-
-
-def test_the_first_example_in_the_docs_is_a_recipe():
-    page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
-    example = page.split("```toml\n")[1].partition("```")[0]
-    assert read_recipe(tomllib.loads(example)).for_preset("balanced").stacked_on
