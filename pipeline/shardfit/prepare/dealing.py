@@ -18,7 +18,7 @@ from shardfit.prepare.preparation import Preparation
 from shardfit.prepare.relational.bystanders import with_bystanders, without_bystanders
 from shardfit.prepare.relational.shuffle import Shuffle
 from shardfit.prepare.screening import Screened, screen
-from shardfit.prepare.step import Context, clean
+from shardfit.prepare.step import LEARNED, Context, clean
 from shardfit.prepare.target import ClassTarget, NumberTarget, Target
 from shardfit.storage.place import Place
 from shardfit.tables.columns import FOLD, ID, TARGET, WEIGHT
@@ -60,7 +60,7 @@ class Dealer:
         table = without_bystanders(clean(table, recipe.clean, context))
         sizes = self._store(table, partition)
 
-        weights = table[WEIGHT].to_numpy() * self._is_trained_on(table)
+        weights = table[WEIGHT].to_numpy() * table[LEARNED].to_numpy()
         target: Target
         if recipe.task == "classification":
             target = ClassTarget.of(table[TARGET], weights)
@@ -78,14 +78,11 @@ class Dealer:
         if key and (blank := np.asarray(pc.equal(as_category(table[key]), BLANK))).any():
             folds[blank] = validation.folds_of(table.filter(blank), content, self.scheme)
         table = table.append_column(FOLD, pa.array(folds))
+        table = table.append_column(LEARNED, pa.array((folds > 0) | self.scheme.is_trained_on(0)))
         return table.filter(folds != GAP) if GAP in folds else table
 
     def _training_rows(self, table: pa.Table) -> pa.Table:
-        table = without_bystanders(table)
-        return table.filter(self._is_trained_on(table))
-
-    def _is_trained_on(self, table: pa.Table) -> np.ndarray:
-        return np.asarray(table[FOLD]) >= (0 if self.scheme.is_trained_on(0) else 1)
+        return table.filter(table[LEARNED])
 
     def _store(self, table: pa.Table, partition: int) -> np.ndarray:
         folds = table[FOLD].to_numpy()

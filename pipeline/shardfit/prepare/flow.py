@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from shardfit.errors import suggest
 from shardfit.prepare.relational.grouping import GroupStep, RollUp
 from shardfit.prepare.relational.unpivot import Unpivot
-from shardfit.prepare.step import Step, strictest
+from shardfit.prepare.step import LEARNED, Step, strictest
 from shardfit.settings import Role
 from shardfit.tables.columns import FOLD, ID, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.ingest import ROW
 
 Roles = Mapping[str, Role]
 
-_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT, WEIGHT, FOLD])
+_RESERVED = frozenset([ROW, ID, TARGET, TARGET_TEXT, WEIGHT, FOLD, LEARNED])
 
 
 def input_roles(

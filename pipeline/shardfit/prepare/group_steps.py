@@ -9,13 +9,15 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from shardfit.metrics import Numbers
-from shardfit.prepare.step import Columns, EachColumn, LearnedStep
+from shardfit.prepare.step import LEARNED, Columns, EachColumn, LearnedStep
 from shardfit.prepare.summaries import Sample, Totals, matrix_of, positions, row_keys, values_at
 from shardfit.settings import OneOrMore, Role
 from shardfit.tables.values import TEXT, as_text
 
 Statistic = Literal["count", "mean", "deviation", "min", "max", "median"]
 Make = Callable[[pa.Table], Columns]
+
+_IS_LONE = "_is_lone"
 
 
 def _totals(table: pa.Table, by: Sequence[str], columns: Sequence[str]) -> Totals:
@@ -91,12 +93,20 @@ class PoolRare(Counting):
 
 
 def keyed(state: pa.Table, by: Sequence[str]) -> Callable[[pa.Table], dict[str, Numbers]]:
-    """Look rows up in a state whose first column has rising keys. An unseen key is missing."""
+    """Look rows up in a state whose first column has rising keys. An unseen key is missing.
+
+    So is a key for the one row that it was learned from. That row's figures would be its own
+    values, which a new row never gets, and a score over folds would not hold on new rows.
+    """
     keys, *columns = (column.to_numpy() for column in state.columns)
     stored = dict(zip(state.column_names[1:], columns, strict=True))
+    is_lone = stored.pop(_IS_LONE, None)
 
     def find(table: pa.Table) -> dict[str, Numbers]:
         found = positions(keys, row_keys(table, by))
+        if is_lone is not None and LEARNED in table.column_names:
+            own = np.flatnonzero(table[LEARNED].fill_null(False))
+            found[own[is_lone[found[own]]]] = -1
         return {name: values_at(values, found) for name, values in stored.items()}
 
     return find
@@ -160,7 +170,7 @@ class GroupStatistics(LearnedStep):
             "median": np.array([values_at(m, positions(keys, groups.keys)) for keys, m in medians]),
         }
         outputs = {name: found[statistic][at] for name, (statistic, at) in self._outputs.items()}
-        return pa.table({"key": groups.keys} | outputs)
+        return pa.table({"key": groups.keys, _IS_LONE: groups.rows == 1} | outputs)
 
     def bind(self, state: pa.Table) -> Make:
         find = keyed(state, self.by)
@@ -202,7 +212,7 @@ class ClusterValues(LearnedStep):
         if (clusters := min(self.clusters, len(np.unique(profiles, axis=0)))) > 1:
             means = KMeans(clusters, n_init=5, random_state=0)
             labels += means.fit_predict(profiles, sample_weight=summary.rows)
-        return pa.table({"key": summary.keys, "cluster": labels})
+        return pa.table({"key": summary.keys, _IS_LONE: summary.rows == 1, "cluster": labels})
 
     def bind(self, state: pa.Table) -> Make:
         find = keyed(state, [self.column])

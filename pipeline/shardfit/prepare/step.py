@@ -15,6 +15,9 @@ Column: TypeAlias = "pa.Array | pa.ChunkedArray"
 Columns: TypeAlias = Mapping[str, Column]
 Apply: TypeAlias = Callable[[pa.Table], pa.Table]
 
+LEARNED = "_learned"
+"""A column of the training table alone: whether the steps learned from the row."""
+
 _FEW_COLUMNS = 8
 
 

@@ -47,6 +47,31 @@ def test_an_unseen_key_has_no_statistics(apply, frame):
     assert apply(LEARNED[1], frame, new={"key": ["new"], "x": [1]}).isna().all(axis=None)
 
 
+def test_a_score_over_folds_holds_on_new_rows_where_keys_are_rare(train):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"key": random.integers(0, 4_000, 3_000), "x": random.normal(size=3_000)})
+    rows["y"] = rows.x + random.normal(size=3_000) / 2
+    recipe = {
+        "target": "y",
+        "clean": [
+            {"step": "group_statistics", "by": "key", "columns": "x"},
+            {"step": "formula", "make": {"above": "x - x_mean_by_key"}},
+        ],
+        "features": {"figures": {"kind": "numbers", "columns": ["x_mean_by_key", "above"]}},
+        "models": {"ridge": {"kind": "ridge", "inputs": ["figures"]}},
+    }
+    run, new = train(rows[:1_500], recipe), rows[1_500:]
+    error = np.sqrt(np.mean((run.predict(new) - new.y) ** 2))
+    assert run.results.score == pytest.approx(error, rel=0.08)
+
+
+def test_keys_are_found_among_thousands(apply):
+    keys = pd.Series(np.random.default_rng(0).integers(0, 2_000, 6_000))
+    new = pd.Series(np.arange(2_500))
+    counts = apply(LEARNED[0], {"key": keys}, new={"key": new}).key_count
+    assert_array_equal(counts, new.map(keys.value_counts()).fillna(1))
+
+
 def test_frequencies_and_pooling(apply, frame):
     counts = frame.key.map(frame.key.value_counts())
     assert_array_equal(apply(LEARNED[0], frame).key_count, counts)

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from shardfit.errors import InputError
 from shardfit.prepare.relational.aggregates import Aggregate
 from shardfit.prepare.relational.keys import Groups
-from shardfit.prepare.step import Apply, Context, Step, strictest, with_columns
+from shardfit.prepare.step import LEARNED, Apply, Context, Step, strictest, with_columns
 from shardfit.settings import Role
 from shardfit.tables.columns import FOLD, ID, TARGET, WEIGHT
 from shardfit.tables.ingest import ROW
@@ -83,7 +83,9 @@ class RollUp(GroupStep):
         rolled = rolled.take(groups.first())
         if WEIGHT in names:
             # Rows that were screened out have no weight, and don't speak for their group.
-            labels = table.select([name for name in (TARGET, WEIGHT, FOLD) if name in names])
+            labels = table.select(
+                [name for name in (TARGET, WEIGHT, FOLD, LEARNED) if name in names]
+            )
             labels = labels.take(groups.first(np.asarray(pc.is_valid(table[WEIGHT]))))
             _check_one_target(table, labels[TARGET].take(groups.of_row), key[0])
             made = made | dict(zip(labels.column_names, labels.columns, strict=True))
