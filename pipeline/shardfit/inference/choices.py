@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+import numpy as np
+import pyarrow as pa
+
 from shardfit.errors import InputError
+from shardfit.inference.class_codes import are_class_codes
 from shardfit.inference.features import FeaturePlan
 from shardfit.inference.models import choose_models
 from shardfit.inference.roles import ColumnProfile, ColumnRole, profile_column
@@ -12,6 +16,7 @@ from shardfit.inference.suspects import find_keys, find_leaks
 from shardfit.inference.target import TargetChoice, choose_target
 from shardfit.inference.validation import choose_validation
 from shardfit.prepare.photo_store import open_photos
+from shardfit.prepare.target import MOST_CLASSES
 from shardfit.storage.place import Place
 from shardfit.tables.columns import FOLD, ID, ROW, TARGET, TARGET_TEXT, WEIGHT
 from shardfit.tables.header import Header
@@ -57,14 +62,17 @@ def choose(
     if not len(table):
         raise InputError(f"{origin} has no rows to learn from.")
     aim = choose_target(target, table[target], metric)
-    choices = Choices({"target": target, **aim.keys}, {"target": aim.reasons})
-
     wanted = {names[header.position(name)] for name in use}
     columns = [
         profile_column(n, table[n], may_be_id=n not in wanted)
         for n in names
         if n != target and n not in ignored
     ]
+    warnings: list[str] = []
+    if metric is None and aim.task == "regression" and are_class_codes(aim.values, columns):
+        aim, warnings = _as_classes(target, table[target], aim)
+    choices = Choices({"target": target, **aim.keys}, {"target": aim.reasons}, warnings)
+
     # What the user won't know when predicting may still say when a row arose, or whose it is.
     unknown = [profile_column(name, table[name]) for name in names if name in ignored]
     photos = {c.name: _photo_folder(c, folder) for c in columns if c.role == "photo"}
@@ -89,6 +97,19 @@ def choose(
     choices.reasons["presets"] = [f"Models for about {sample.rows:,} rows. {by_preset}."]
     choices.warnings += warnings
     return choices
+
+
+def _as_classes(
+    name: str, cells: pa.ChunkedArray, quantity: TargetChoice
+) -> tuple[TargetChoice, list[str]]:
+    """Classes if they are numbered in turn. A price list has unrelated neighbours too."""
+    finding = f"Rows with neighbouring values of {name!r} are no more alike than any others"
+    values = np.unique(quantity.values[~np.isnan(quantity.values)])
+    is_numbered = values[0] in (0, 1) and len(values) >= 0.9 * values[-1]
+    if not is_numbered or values[-1] >= MOST_CLASSES:
+        return quantity, [f"{finding}. If they stand for classes, give --metric log_loss."]
+    warning = f"{finding}, so they are taken for classes. If they are amounts, give --metric rmse."
+    return choose_target(name, cells, "log_loss"), [warning]
 
 
 def _if_usable(column: ColumnProfile, photos: dict[str, str | None]) -> ColumnProfile:

@@ -126,6 +126,22 @@ def test_one_date_means_validation_by_time_and_two_unrelated_a_warning(init, cla
     assert "may flatter" in comments
 
 
+def test_classes_written_as_numbers_are_told_from_quantities(init):
+    random = np.random.default_rng(0)
+    y, noise = random.integers(0, 30, 900), random.normal(size=(900, 6))
+    classes = pd.DataFrame(random.normal(size=(30, 6))[y] + noise / 2).add_prefix("x")
+    recipe, comments = init(classes.assign(amount=y))
+    assert recipe.metric == "log_loss"
+    assert "give --metric rmse" in comments
+    recipe, comments = init(classes.assign(amount=y * 7 - 50))
+    assert recipe.metric == "rmse"
+    assert "no more alike" in comments
+    customers = random.normal(size=(60, 6))[y + 30 * (np.arange(900) % 2)]
+    for inputs in (noise, customers, noise + y[:, None] / 5, noise + 5 * (y[:, None] == 0)):
+        frame = pd.DataFrame(inputs).add_prefix("x").assign(amount=y)
+        assert init(frame)[0].metric == "rmse"
+
+
 def test_names_stay_text_in_the_recipe(init, classifieds):
     names = {
         "category": 'a"\nseed = 7\n#',
