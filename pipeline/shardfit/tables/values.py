@@ -23,8 +23,12 @@ BLANK = pa.scalar("", TEXT)
 _INTEGER_BOUND = 2.0**63
 _PADDED_DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]([0-9]*)")
 _TRUTH_VALUES = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+# The letters of Latin, Greek, Cyrillic, kana, Han and Hangul that normalising leaves alone.
+_SETTLED = "¡-ɏΆΈ-ώЀ-ҁҊ-ԯぁ-ゖァ-ー一-鿿가-힣"
 # Only these cells are worth a Python call each, once there are enough to pay for the search.
-_MAY_NOT_BE_CANONICAL = rf"[^ -~]|^ | $|  |[.,][0-9]*$|^({'|'.join(_TRUTH_VALUES)})$"
+_MAY_NOT_BE_CANONICAL = (
+    rf"[^ -~{_SETTLED}]|^ | $|  |,[0-9]*$|\.([0-9]*0)?$|^({'|'.join(_TRUTH_VALUES)})$"
+)
 _FEW_CELLS = 50
 
 
@@ -91,6 +95,8 @@ def as_text(column: Cells) -> pa.Array:
 def as_category(column: Cells) -> pa.Array:
     """The form under which `1`, `1.0` and ` 1 ` are one category, but `00120` is not `120`."""
     text = as_text(column)
+    if not isinstance(column, list) and pa.types.is_floating(column.type):
+        return text
     if len(text) <= _FEW_CELLS:
         return _each_distinct(text, _canonical)
     if not ((text_bytes(text) - np.uint8(ord("0"))) > 9).any():

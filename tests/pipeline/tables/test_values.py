@@ -53,3 +53,12 @@ def test_a_float_s_text_does_not_depend_on_its_neighbours_or_container(floats):
     text = as_text(pa.array(floats, pa.float64())).to_pylist()
     assert text == as_text(floats).to_pylist()
     assert [float(cell) for cell in text if cell] == [x for x in floats if x == x]
+
+
+def test_many_categories_are_spelled_as_each_is_alone():
+    letters = [chr(code) for code in (*range(1, 0x600), *range(0x3000, 0x3100), 0x4E00, 0xAC00)]
+    numbers = ["1.50", "1.5", "1.", "1.0", "1,5", "1,500", "-0.0", "0.10", "1.05", "TRUE"]
+    cells = [*(f"a{letter}{letter}" for letter in letters), *numbers]
+    assert as_category(cells).to_pylist() == [as_category([cell])[0].as_py() for cell in cells]
+    floats = pa.array([1.0, -0.0, 2.5, 1e-7, 1.5e-30, 1e22, 1e15 + 0.5, None])
+    assert as_category(floats) == as_category(as_text(floats))
