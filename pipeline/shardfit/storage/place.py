@@ -24,8 +24,8 @@ from shardfit_cluster.errors import without_credentials
 
 Arrays = dict[str, NDArray[Any]]
 
-# The names under which `Place.create` and `write_table` keep a file until it is whole. A hidden
-# file's draft doesn't count: it is a lease's, whose holder may be alive.
+# The names of a file that `Place.create` has not finished, and of `check_writable`'s probe. A
+# hidden file's draft doesn't count: it is a lease's, whose holder may be alive.
 _DRAFT = re.compile(r"(.*/)?\.([^./][^/]*\.[0-9a-f]{32}|[0-9a-f]{32}\.partial)")
 _HASHING_THREADS = 4
 

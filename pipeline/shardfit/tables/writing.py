@@ -4,11 +4,10 @@ import codecs
 import os
 import posixpath
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shardfit.errors import InputError
+from shardfit.storage.place import Place
 from shardfit.storage.stores import is_local, open_store, public_name, store_errors
 from shardfit.tables.values import BLANK, TEXT, as_text, contains, text_bytes
 
@@ -35,7 +35,8 @@ def check_writable(url: str) -> None:
             if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
                 raise InputError(f"Can't write {url}: {folder} is not a folder that you may write.")
         else:
-            store.pipe_file(probe := _draft_path(path), b"")
+            probe = posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.partial")
+            store.pipe_file(probe, b"")
             store.rm_file(probe)
 
 
@@ -50,7 +51,9 @@ def write_table(url: str, tables: Iterable[pa.Table], for_spreadsheet: bool = Fa
     delimiter = _delimiter(url)
     remaining = iter(tables)
     first = next(remaining, pa.table({}))
-    with _replacing(url) as stream:
+    with ExitStack() as stack:
+        with store_errors(url, "write"):
+            stream = stack.enter_context(Place.at(url).create())
         if delimiter is None:
             from pyarrow.parquet import ParquetWriter
 
@@ -64,6 +67,8 @@ def write_table(url: str, tables: Iterable[pa.Table], for_spreadsheet: bool = Fa
             for table in chain([header, first], remaining):
                 for batch in table.to_batches(_ROWS_AT_ONCE):
                     stream.write(_lines(batch, delimiter, for_spreadsheet).data)
+        with store_errors(url, "write"):
+            stack.close()
 
 
 def _delimiter(url: str) -> str | None:
@@ -74,29 +79,6 @@ def _delimiter(url: str) -> str | None:
             "End its name with .csv, .tsv or .parquet."
         )
     return _DELIMITERS[suffix]
-
-
-def _draft_path(path: str) -> str:
-    return posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.partial")
-
-
-@contextmanager
-def _replacing(url: str) -> Iterator[IO[bytes]]:
-    store, path = open_store(url)
-    draft = _draft_path(path)
-    try:
-        with store_errors(url, "write"):
-            if is_local(store):
-                store.makedirs(posixpath.dirname(path), exist_ok=True)
-            stream = store.open(draft, "wb")
-        with stream:
-            yield stream
-        with store_errors(url, "write"):
-            store.mv(draft, path)
-    except BaseException:
-        with suppress(OSError):
-            store.rm_file(draft)
-        raise
 
 
 def _lines(batch: pa.RecordBatch, delimiter: str, for_spreadsheet: bool) -> NDArray[np.uint8]:
