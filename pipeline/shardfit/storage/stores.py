@@ -10,7 +10,8 @@ from pydantic import AfterValidator
 from shardfit.errors import InputError
 
 _CHECKSUM_KEYS = ("ETag", "etag", "md5Hash", "crc32c", "Content-MD5", "Digest")
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+# A password may hold slashes, as S3's keys do.
+_USER_AND_PASSWORD = re.compile(r"(?<=://)([^/\s:]*:(?!\d+/)[^\s@]*)?[^/\s]*@")
 _QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*=[^\s'\"]*")
 
 

@@ -17,7 +17,7 @@ from shardfit.tables.columns import ROW, Columns, ReadSettings
 from shardfit.tables.conversion import TableReader
 from shardfit.tables.reading import check_columns, line_of, open_table
 from shardfit.tables.selection import Selection
-from shardfit.tables.sources import SourceFile, find_files, fingerprint, for_each
+from shardfit.tables.sources import SourceFile, find_files, fingerprints, for_each
 from shardfit_cluster import stop_if_cancelled
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Source:
     def fingerprints(self) -> list[str]:
         """These change whenever the rows that are read do."""
         selection = [repr(self.selection)] if self.selection else []
-        return [*for_each(fingerprint, self.files), *selection]
+        return [*fingerprints(self.files), *selection]
 
     def open(self, number: int, fetched: SourceFile | None = None) -> TableReader:
         file, may_lack = fetched or self.files[number], len(self.files) > 1

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -68,7 +69,8 @@ class SourceFile:
             return self
         store, path = open_store(self.url)
         with store_errors(self.url, "read"):
-            return replace(self, content=store.cat_file(path))
+            content = store.cat_file(path, start=0, end=self.size + 1)
+        return replace(self, content=content) if len(content) == self.size else self
 
 
 def for_each(work: Callable[[SourceFile], Result], files: Sequence[SourceFile]) -> Iterator[Result]:
@@ -114,15 +116,27 @@ def find_files(data: str) -> list[SourceFile]:
     return files
 
 
-def fingerprint(file: SourceFile) -> str:
+def fingerprints(files: Sequence[SourceFile]) -> list[str]:
+    """One request to S3 lists the checksums of a thousand files."""
+    listed = {}
+    if len(files) > _REQUESTS_AT_ONCE and files[0].url.startswith("s3://"):
+        store, _ = open_store(files[0].url)
+        folder = posixpath.commonpath([file.url.removeprefix("s3://") for file in files])
+        with store_errors(files[0].url, "read"):
+            listed = {f"s3://{key}": each for key, each in store.find(folder, detail=True).items()}
+    return list(for_each(lambda file: fingerprint(file, listed.get(file.url)), files))
+
+
+def fingerprint(file: SourceFile, details: dict[str, Any] | None = None) -> str:
     """A value that changes whenever the file's content does, whatever its size and time."""
     if file.digest:
         return file.digest
     digest = xxhash.xxh3_128(repr(file.partitions).encode())
     with store_errors(file.url, "read"):
         if not file.is_local:
-            store, path = open_store(file.url)
-            details = store.info(path)
+            if details is None:
+                store, path = open_store(file.url)
+                details = store.info(path)
             if checksum := store_checksum(details):
                 # An ETag tells versions of one object apart, but not one object from another.
                 digest.update(f"{file.name} {details['size']} {checksum}".encode())

@@ -81,8 +81,25 @@ def test_a_folder_at_a_url(tmp_path):
         assert rows_of(data, Columns(text=("name",))) == [{"name": "a"}, {"name": "b"}]
 
 
+def test_only_as_many_headers_are_checked_as_it_takes_to_find_the_columns(tmp_path):
+    fill(tmp_path, {"a.csv": "name\nhat\n", "b.csv": "brand\nAcme\n", "c.csv": ""})
+    source = Source.find(str(tmp_path), Columns(text=("name", "brand")), ReadSettings())
+    with pytest.raises(InputError, match=r"c\.csv is empty"):
+        source.open(2)
+
+
+def test_a_remote_file_that_has_grown_is_read_whole(tmp_path):
+    url, store = f"memory://{tmp_path.name}/a.csv", fsspec.filesystem("memory")
+    store.pipe_file(url, b"name\na\n")
+    source = Source.find(url, Columns(text=("name",)), ReadSettings())
+    store.pipe_file(url, b"name\na\nb\n")
+    assert source.open(0).read_all()["name"].to_pylist() == ["a", "b"]
+
+
 def test_names_hold_no_credentials():
     assert public_name("sftp://me:p@ss@host/a.csv") == "sftp://host/a.csv"
+    assert public_name("s3://key:se/cr/et@bucket/a.csv") == "s3://bucket/a.csv"
+    assert public_name("http://host:80/me@x.csv") == "http://host:80/me@x.csv"
     assert public_name("403 for 'https://host/a.csv?Signature=s'") == "403 for 'https://host/a.csv'"
 
 
