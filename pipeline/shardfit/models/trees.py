@@ -15,7 +15,7 @@ from shardfit.prepare.target import Target
 from shardfit.storage.place import Place
 
 FILE = "booster.ubj"
-DENSE_WIDTH = 256
+_NARROW = 256
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -54,7 +54,7 @@ class Trees(Model):
         booster = xgboost.Booster({"nthread": 1}, model_file=bytearray((place / FILE).read_bytes()))
 
         def predict(views: Views) -> Matrix:
-            outputs = booster.inplace_predict(self.matrix(views))
+            outputs = booster.inplace_predict(self.matrix(views, self.prefers_dense(views)))
             outputs = np.reshape(outputs, (len(outputs), -1))
             return np.hstack([1 - outputs, outputs]) if target.outputs == 2 else outputs
 
@@ -64,12 +64,16 @@ class Trees(Model):
         """The least that is of use: it trains on as many rows as fit."""
         return 50 * 10**6
 
-    def matrix(self, views: Views) -> Any:
+    def prefers_dense(self, views: Views) -> bool:
+        """Whether the inputs are narrow, or so full that the sparse form would be the larger."""
+        inputs = self.select(views)
+        width, entries = sum(view.width for view in inputs), sum(len(v.values) for v in inputs)
+        return width <= _NARROW or 2 * entries > width * inputs[0].rows
+
+    def matrix(self, views: Views, dense: bool) -> Any:
         """The inputs side by side. An absent entry is a missing value in either form."""
         inputs = self.select(views)
-        if sum(view.width for view in inputs) > DENSE_WIDTH:
-            return side_by_side(inputs)
-        return to_dense(inputs, np.nan)
+        return to_dense(inputs, np.nan) if dense else side_by_side(inputs)
 
     def parameters(self, seed: int, target: Target) -> dict[str, Any]:
         objective: dict[str, Any] = {"base_score": 0.0}

@@ -37,7 +37,8 @@ _TIMEOUT_SECONDS = 120  # XGBoost would wait half an hour for a stalled worker
 
 
 def fit_trees(model: Trees, problems: Sequence[Problem], training: Training) -> None:
-    sample = _matrix(problems[0].blocks[0], model)
+    views = problems[0].blocks[0].load().views
+    sample = model.matrix(views, model.prefers_dense(views))
     row_bytes = _training_bytes(sample) / sample.shape[0] + _BYTES_PER_ROW
     rooms = [
         max(_USABLE_SHARE * worker.memory_limit - WORKER_BYTES, model.memory(training.widths))
@@ -45,7 +46,8 @@ def fit_trees(model: Trees, problems: Sequence[Problem], training: Training) -> 
         else np.inf
         for worker in training.cluster.workers
     ]
-    fitter = _Fitter(model, training, sample[:0], row_bytes, min(rooms), len(rooms))
+    fitter = _Fitter(model, training, sample[:0].copy(), row_bytes, min(rooms), len(rooms))
+    del views, sample
     plans = [_Plan(problem, model.rounds) for problem in problems]
     if model.patience:
         trials = [p.trial(training.scratch / f"trial-{at}") for at, p in enumerate(problems)]
@@ -98,7 +100,8 @@ class _Fitter:
         rows_per_worker = self.room / self.row_bytes
         small = [p for p in plans if p.problem.rows <= min(model.one_task_rows, rows_per_worker)]
         memory = int(max((plan.problem.rows for plan in small), default=0) * self.row_bytes)
-        settings = model, model.parameters(training.seed, training.target), training.name
+        parameters = model.parameters(training.seed, training.target)
+        settings = model, self.no_rows, parameters, training.name
         alone = training.cluster.map(training.name, _fit_alone, small, *settings, memory=memory)
         rounds = dict(zip(small, alone, strict=True))
         for plan in plans:
@@ -127,18 +130,22 @@ def _pieces(problem: Problem, workers: int) -> list[tuple[Block, slice]]:
     return [(b, slice(at, None, cuts)) for b in problem.blocks for at in range(min(cuts, b.rows))]
 
 
-def _matrix(block: Block, model: Trees, cut: slice = _WHOLE) -> Any:
-    rows = model.matrix(block.load()[0])[cut]
-    return rows if sparse.issparse(rows) else np.ascontiguousarray(rows)
+def _matrix(block: Block, model: Trees, no_rows: Any, cut: slice = _WHOLE) -> Any:
+    """In the form of `no_rows`, which all the blocks must share."""
+    dense = not sparse.issparse(no_rows)
+    rows = model.matrix(block.load().views, dense)[cut]
+    return np.ascontiguousarray(rows) if dense else rows
 
 
 def _column(block: Block, name: str, cut: slice = _WHOLE) -> np.ndarray:
     return np.array(getattr(block.load(), name)[cut])
 
 
-def _fit_alone(plan: _Plan, model: Trees, parameters: dict[str, Any], name: str) -> int:
+def _fit_alone(
+    plan: _Plan, model: Trees, no_rows: Any, parameters: dict[str, Any], name: str
+) -> int:
     def matrix_of(problem: Problem, like: Any = None) -> Any:
-        matrices = [_matrix(block, model) for block in problem.blocks]
+        matrices = [_matrix(block, model, no_rows) for block in problem.blocks]
         stack = sparse.vstack if sparse.issparse(matrices[0]) else np.vstack
         target, weights = (
             np.concatenate([_column(b, n) for b in problem.blocks]) for n in _COLUMNS
@@ -182,7 +189,7 @@ def _fit_across(
             submit = partial(client.submit, workers=[address], pure=False)
             shape = len(range(block.rows)[cut]), no_rows.shape[1]
             matrix = da.from_delayed(
-                delayed(submit(_matrix, block, model, cut)), shape, meta=no_rows
+                delayed(submit(_matrix, block, model, no_rows, cut)), shape, meta=no_rows
             )
             columns = (delayed(submit(_column, block, name, cut)) for name in _COLUMNS)
             parts.append([matrix, *(da.from_delayed(c, shape[:1], np.float32) for c in columns)])
