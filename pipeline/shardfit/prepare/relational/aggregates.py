@@ -21,6 +21,10 @@ Doubles = NDArray[np.float64]
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 
 
+def read_input(table: pa.Table, name: str, role: Role) -> Any:
+    return as_category(table[name]) if role == "text" else table[name].to_numpy()
+
+
 def _is_filled(cells: pa.Array) -> NDArray[np.bool_]:
     return np.asarray(pc.not_equal(cells, BLANK))
 
@@ -110,12 +114,9 @@ class Aggregate:
     def reads(self) -> Mapping[str, Role]:
         return dict(zip(self.columns, self.function.takes, strict=False))
 
-    def of(self, table: pa.Table, groups: Groups) -> pa.Array:
-        """One value for each group."""
-        inputs = [
-            as_category(table[name]) if role == "text" else table[name].to_numpy()
-            for name, role in zip(self.columns, self.function.takes, strict=False)
-        ]
+    def of(self, read: Callable[[str, Role], Any], groups: Groups) -> pa.Array:
+        """One value for each group. `read` gives a column as `read_input` does."""
+        inputs = map(read, self.columns, self.function.takes)
         with np.errstate(over="ignore", invalid="ignore"):
             values = self.function.compute(groups, *inputs)
         if isinstance(values, np.ndarray):

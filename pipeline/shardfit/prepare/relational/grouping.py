@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import AfterValidator, Field
 
 from shardfit.errors import InputError
-from shardfit.prepare.relational.aggregates import Aggregate
+from shardfit.prepare.relational.aggregates import Aggregate, read_input
 from shardfit.prepare.relational.keys import Groups
 from shardfit.prepare.step import LEARNED, Apply, Context, Step, strictest, with_columns
 from shardfit.settings import Role
@@ -47,8 +47,8 @@ class GroupStep(Step):
     def _apply(
         self, table: pa.Table, aggregates: Mapping[str, Aggregate], key: tuple[str, ...]
     ) -> pa.Table:
-        groups = Groups.by(table, key)
-        made = {name: aggregate.of(table, groups) for name, aggregate in aggregates.items()}
+        groups, read = Groups.by(table, key), cache(partial(read_input, table))
+        made = {name: aggregate.of(read, groups) for name, aggregate in aggregates.items()}
         return self.arrange(table, groups, made, key)
 
     @abstractmethod
