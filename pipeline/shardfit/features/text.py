@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shardfit.features.alphabet import BREAK, LETTER_BITS, PAGE_BITS, PAGES, folding_table
 from shardfit.features.terms import Terms
 from shardfit.jit import Bytes, Hashes, Int, Offsets, Packed, inline, kernel
-from shardfit.tables.hashing import string_buffers
+from shardfit.tables.values import string_buffers
 
 _LETTER_MASK = (1 << LETTER_BITS) - 1
 _GROWTH = 2  # a byte folds to at most a letter and a break

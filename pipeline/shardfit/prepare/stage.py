@@ -84,7 +84,9 @@ def prepare(
     builder = Builder(
         recipe.side_tables(), fitted, source.folder, scratch / "tables", size, cluster, heard
     )
-    context = Context(fitted, source.folder, key=recipe.grouping, tables=builder.train())
+    context = Context(
+        fitted, source.folder, key=recipe.grouping, tables=builder.train(), in_task=True
+    )
     frame, entities = _bring_together(recipe.grouping, ingested, cluster, scratch / "shuffled")
     scheme = REFIT if refit_of else _choose_scheme(recipe, frame, table.rows, entities, cluster)
     cleaned_rows = entities if recipe.rolls_up else table.rows

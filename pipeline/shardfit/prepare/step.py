@@ -28,6 +28,7 @@ class Context:
     `learned` holds their stored states, and `data` is the folder of the table being read. Steps
     add to `counts` what users should hear of, under words such as "photos were missing". Rows
     that share `key` come together, and `tables` has the folder of each finished side table.
+    Steps that are `in_task` keep no large file mapped, since Dask counts that against a worker.
     """
 
     learned: Place | None = None
@@ -35,6 +36,7 @@ class Context:
     counts: Counter[str] = field(default_factory=Counter)
     key: tuple[str, ...] = ()
     tables: Mapping[str, Place] = field(default_factory=dict)
+    in_task: bool = False
 
 
 class Step(Settings):

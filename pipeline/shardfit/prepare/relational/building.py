@@ -87,7 +87,8 @@ class Builder:
         cluster = self.cluster if len(ingested.partitions) > 1 else None
         partitions = Partitions.of(ingested, scratch / "read", cluster)
         partitions = partitions.by_key(table.key, scratch / "shuffled")
-        context = Context(self._stored()[plan.name], self.data, key=table.key, tables=folders)
+        learned = self._stored()[plan.name]
+        context = Context(learned, self.data, key=table.key, tables=folders, in_task=True)
 
         def run(learning: Pass) -> Summaries:
             summaries = partitions.each("learn steps", partial(_summarise, learning=learning))

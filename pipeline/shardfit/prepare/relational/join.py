@@ -46,7 +46,7 @@ class JoinTable(Step):
 
     def load(self, number: int, context: Context) -> Apply:
         takes = self.takes
-        look_up = LookUp(context.tables[self.table], list(takes))
+        look_up = LookUp(context.tables[self.table], list(takes), context.in_task)
 
         def apply(table: pa.Table) -> pa.Table:
             hashes, has_key = hash_keys(table, self.on)

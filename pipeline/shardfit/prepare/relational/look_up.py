@@ -52,19 +52,25 @@ def part_file(folder: Place, part: int) -> Place:
 
 
 class LookUp:
-    def __init__(self, folder: Place, columns: Sequence[str]) -> None:
-        parts = [file.read_table() for file in part_file(folder, 0).parent.children()]
-        self._hashes = [part[_HASH].to_numpy() for part in parts]
-        self._parts = [part.select(list(columns)) for part in parts]
+    """Holds every part open, or with `lets_go` maps each only while it is searched."""
+
+    def __init__(self, folder: Place, columns: Sequence[str], lets_go: bool) -> None:
+        files, wanted = part_file(folder, 0).parent.children(), [_HASH, *columns]
+
+        def read(number: int) -> pa.Table:
+            return files[number].read_table().select(wanted)
+
+        self._count = len(files)
+        self._part = read if lets_go else [*map(read, range(len(files)))].__getitem__
 
     def __call__(self, hashes: Packed) -> tuple[pa.Table, NDArray[np.bool_]]:
         """A row for each hash, null where the table has none, and which were found."""
-        parts = part_of(hashes, len(self._parts))
-        by_part, sizes = in_order_of(parts, len(self._parts))
-        pieces, matched = [], []
-        for number, rows in enumerate(np.split(by_part, np.cumsum(sizes)[:-1])):
-            found = positions(self._hashes[number], hashes[rows])
-            pieces.append(self._parts[number].take(found[found >= 0]))
+        by_part, sizes = in_order_of(part_of(hashes, self._count), self._count)
+        rows_by_part, pieces, matched = np.split(by_part, np.cumsum(sizes)), [], []
+        for number in np.flatnonzero(sizes).tolist() or [0]:
+            part, rows = self._part(number), rows_by_part[number]
+            found = positions(part[_HASH].to_numpy(), hashes[rows])
+            pieces.append(part.take(found[found >= 0]))
             matched.append(rows[found >= 0])
         taken = np.full(len(hashes), -1)
         taken[np.concatenate(matched)] = np.arange(sum(map(len, matched)))
