@@ -11,7 +11,7 @@ from benchmarks.ads import ad_chunks
 from shardfit import synthetic
 
 WORDS = 50_000
-ROWS_IN_A_FILE = 300
+ROWS_IN_A_FILE = 100
 
 
 def listings(rows: int, seed: int) -> pd.DataFrame:
