@@ -56,10 +56,8 @@ class Clues:
 
 
 def categories_of(cleaned: pa.Table, features: Mapping[str, Feature], count: int) -> np.ndarray:
-    rows = Rows(cleaned)
     crosses = [c for f in features.values() if isinstance(f, Categories) for c in f.columns]
-    hashes = [rows.category(cross, seed).hashes for seed, cross in enumerate(crosses)]
-    return np.array(hashes, np.uint32).reshape(len(hashes), count).T
+    return Rows(cleaned).categories(crosses).reshape(count, len(crosses))
 
 
 @dataclass(frozen=True)
