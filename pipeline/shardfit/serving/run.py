@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shardfit.ensemble.explanations import explain
+from shardfit.ensemble.explanations import explain, for_a_file
 from shardfit.ensemble.inspection import Explanation, explain_in_full
 from shardfit.ensemble.pipeline import Pipeline
 from shardfit.ensemble.prediction import Predict
@@ -130,7 +130,8 @@ class Run:
     def explain(self, data: Any, *, top: int = 10) -> Explanation:
         """The `top` words and fields that moved each prediction most, for rows in memory."""
         rows, id_column = self._read(data)
-        return explain_in_full(rows, 0, self._pipeline, top=top, id_column=id_column)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return explain_in_full(rows, 0, self._pipeline, top=top, id_column=id_column, index=index)
 
     def write_explanations(
         self,
@@ -146,8 +147,7 @@ class Run:
         source = self._source_for(data, out)
         with self._batch(source, cluster_options(where), cache, quiet) as batch:
             tables = batch.answers("explain", partial(explain, top=top), self._design, self._model)
-            numbered = (table.rename_columns({ROW: "row"}) for table in tables)
-            write_table(os.fspath(out), numbered, for_spreadsheet=True)
+            write_table(os.fspath(out), map(for_a_file, tables), for_spreadsheet=True)
             if batch.ingested.rows != 1:
                 return None
             work = partial(explain_in_full, top=top, id_column=source.id_column)

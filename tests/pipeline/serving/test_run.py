@@ -203,3 +203,11 @@ def test_a_run_that_is_not_whole_is_refused(moved, damage, message):
     damage(moved)
     with pytest.raises(InputError, match=message):
         shardfit.load(moved)
+
+
+def test_explanations_name_rows_as_predictions_and_messages_do(quick_run, rows, as_file, tmp_path):
+    three = rows[:3].set_axis(["c", "a", "b"])
+    quick_run.write_explanations(as_file(three), tmp_path / "why.csv", quiet=True)
+
+    assert list(quick_run.explain(three).effects["row"].unique()) == ["c", "a", "b"]
+    assert list(pd.read_csv(tmp_path / "why.csv")["row"].unique()) == [1, 2, 3]
