@@ -1,7 +1,14 @@
 """The scheduler's side of a collective call, which must neither hang nor leave locks behind."""
 
+from contextlib import suppress
+
 from dask.typing import Key
 from distributed import Scheduler
+
+# How long a worker may go on with a cancelled task. One without a nanny would not come back, so
+# it is given until XGBoost's own timeout has passed.
+_SECONDS_WITH_NANNY = 20
+_SECONDS_WITHOUT_NANNY = 150
 
 
 class CollectiveWatch:
@@ -32,6 +39,19 @@ class CollectiveWatch:
             holds_ours = not self._locks.requests_left[request] and set(names) <= self._workers
             if holds_ours and request not in self._earlier_requests:
                 self._locks.release(id=request)
+        for worker in filter(None, map(self._scheduler.workers.get, self._workers)):
+            seconds = _SECONDS_WITH_NANNY if worker.nanny else _SECONDS_WITHOUT_NANNY
+            self._scheduler.loop.call_later(seconds, self._restart_if_stuck, worker.address)
+
+    async def _restart_if_stuck(self, worker: str) -> None:
+        """Having lost a peer, XGBoost now and then waits for ever, whatever its timeout."""
+        with suppress(OSError):
+            if worker in self._scheduler.workers and self._keys.intersection(
+                await self._scheduler.rpc(worker).call_stack()
+            ):
+                await self._scheduler.restart_workers(
+                    [worker], wait_for_workers=False, on_error="return", stimulus_id="stuck"
+                )
 
     def _cancel(self, message: str) -> None:
         """The scheduler's own `stimulus_cancel` trips over tasks that have no future."""

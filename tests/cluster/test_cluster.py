@@ -5,6 +5,7 @@ import re
 import signal
 import time
 from contextvars import copy_context
+from functools import partial
 from itertools import count, islice
 from urllib.request import urlopen
 
@@ -191,3 +192,24 @@ def test_a_collective_is_called_again_only_after_a_lost_worker(cluster, tmp_path
     with pytest.raises(ZeroDivisionError):
         cluster.collective(lambda workers: calls.append(workers) or 1 / 0)
     assert len(calls) == 3
+
+
+def test_a_worker_stuck_in_a_failed_collective_is_replaced(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("shardfit_cluster.collective_watch._SECONDS_WITH_NANNY", 0.2)
+    flag, calls = tmp_path / "stuck", []
+
+    def stick():
+        flag.touch()
+        time.sleep(600)
+
+    def pinned(workers):
+        calls.append(workers)
+        submit = partial(cluster.client.submit, pure=False)
+        if len(calls) == 1:
+            stuck = submit(stick, workers=workers[:1])
+            eventually(flag.exists)
+            cluster.client.gather([stuck, submit(os._exit, 1, workers=workers[1:2])])
+        return cluster.client.gather([submit(abs, -1, workers=[w]) for w in workers])
+
+    assert set(cluster.collective(pinned)) == {1}
+    assert set(calls[0]) - set(calls[-1]) == set(calls[0][:2])
