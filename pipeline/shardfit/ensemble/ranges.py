@@ -11,6 +11,7 @@ from math import ceil
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from shardfit.ensemble.weights import Blend
@@ -82,7 +83,9 @@ class Ranges:
         parts, ratios = np.arange(len(errors)) % _PARTS, np.empty(len(errors))
         for part in range(min(_PARTS, len(errors))):
             held = parts == part
-            ratios[held] = errors[held] / _sizes(learn(held if held.all() else ~held), clues)[held]
+            ridges = learn(held if held.all() else ~held)
+            own = Clues(clues.categories[held], clues.numbers[held])
+            ratios[held] = errors[held] / _sizes(ridges, own)
         # Errors are skewed, so the shortest range isn't centred on the prediction.
         middle = np.median(ratios, keepdims=True)
         reaches: Arrays = {
@@ -136,11 +139,13 @@ def _learn(categories: np.ndarray, numbers: Numbers, errors: Numbers, share: flo
     from scipy import sparse
     from scipy.sparse.linalg import lsqr
 
-    known, columns, rows = np.unique(categories.ravel(), return_inverse=True, return_counts=True)
+    columns, known = pd.factorize(categories.ravel(), sort=True)
+    rows = np.bincount(columns, minlength=len(known))
     starts = np.arange(len(errors) + 1) * categories.shape[1]
     one_hot = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(errors), len(known)))
     kept = np.flatnonzero(rows > share * len(errors))
-    known, one_hot = known[kept], one_hot[:, kept]
+    if len(kept) < len(known):
+        known, one_hot = known[kept], one_hot[:, kept]
     centre, spread, mean = numbers.mean(axis=0), numbers.std(axis=0) + 0.01, errors.mean()
     matrix = sparse.hstack([sparse.csr_array((numbers - centre) / spread), one_hot], format="csr")
     weights = lsqr(matrix, errors - mean, _PENALTY**0.5, atol=1e-3, btol=1e-3)[0]
