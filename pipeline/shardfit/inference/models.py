@@ -11,9 +11,10 @@ _ROWS_FOR_NETS = 10_000
 _WIDEST_LASSO = 2_500
 # Boosting grows a tree for each class, on a column for each class of the model below it.
 _MOST_CLASSES_TO_STACK = 10
-# On text, a logistic regression of more classes takes ten times a net's time, and predicts worse.
+# On text, a logistic regression of more classes takes many times a net's time, and predicts worse.
 _MOST_CLASSES_FOR_LOGISTIC = 50
 _MANY_NUMBERS = 150
+_MOST_NUMBERS_TO_SORT = 150_000  # cells: beyond, exact splits are much slower than binned ones
 _ROWS_SHOWN_TO_A_NET = 8_000  # at least, over all its epochs
 _SHARED = {"labels": 0.5, "numbers": 0.15, "amounts": 0.15, "photos": 0.05}
 _DENSE = "numbers", "amounts", "photos"
@@ -123,16 +124,12 @@ class _Plan:
         if self._is_regression:
             self._add("ridge", "ridge", scales, alpha=min(10.0, max(1.0, columns / 8)))
             self._add("svr", "svr", scales, alpha=min(20.0, max(2.0, columns / 4)))
-            self._add(
-                "boosting",
-                "gradient_boosting",
-                inputs,
-                **boosting,
-                trees=400,
-                rate=0.03,
-                column_share=boosting_share,
-                loss="huber",
-            )
+            if self._rows * self._count_columns(_DENSE) > _MOST_NUMBERS_TO_SORT:
+                own = {"rounds": 150, "rate": 0.08, "column_share": 0.3, "bins": 32}
+                self._add("boosting", "trees", inputs, **boosting, **own)
+            else:
+                own = {"trees": 400, "rate": 0.03, "column_share": boosting_share}
+                self._add("boosting", "gradient_boosting", inputs, **boosting, **own, loss="huber")
             others = ["svr", "boosting"]
             if width <= _WIDEST_LASSO:
                 self._add("lasso", "elastic_net", scales, alpha=0.0012, l1_share=1.0)

@@ -44,3 +44,8 @@ def test_text_of_very_many_classes_gets_nets_alone():
 def test_a_wide_table_gets_fewer_rounds():
     narrow, wide = (balanced(numbers(n), None, 100_000)[1][-1] for n in (20, 500))
     assert wide.rounds < narrow.rounds
+
+
+@pytest.mark.parametrize(("columns", "kind"), [(50, "gradient_boosting"), (500, "trees")])
+def test_a_short_wide_table_is_boosted_on_bins(columns, kind):
+    assert balanced(numbers(columns), None, 1_500)[0].models["boosting"].kind == kind
