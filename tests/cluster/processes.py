@@ -16,7 +16,7 @@ def eventually(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value
 
 
@@ -28,9 +28,9 @@ def is_gone(process):
 
 
 @contextmanager
-def python(*arguments, env=None, **options):
-    """Run Python, and kill it and its descendants when the block ends."""
-    command = [sys.executable, *map(str, arguments)]
+def python(*arguments, env=None, under=(), **options):
+    """Run Python, `under` another command if given, and kill its family when the block ends."""
+    command = [*under, sys.executable, *map(str, arguments)]
     with psutil.Popen(command, env={**os.environ, **(env or {})}, text=True, **options) as process:
         try:
             yield process

@@ -188,18 +188,20 @@ def test_the_preflight_names_the_worker_and_the_cure(address, owner, tmp_path):
 def test_a_profile_of_deep_stacks_is_reported_without_a_warning(
     address, owner, caplog, monkeypatch
 ):
-    def descend(depth):
-        return descend(depth - 1) if depth else time.sleep(0.3)
+    def nest_calls(depth):
+        return nest_calls(depth - 1) if depth else time.sleep(0.3)
 
-    monkeypatch.setattr(logging.getLogger("distributed.sizeof"), "handlers", [caplog.handler])
-    monkeypatch.setattr(logging.getLogger("distributed.sizeof"), "propagate", False)
-    owner.forward_logging("distributed.sizeof")
+    logger = logging.getLogger("distributed.sizeof")
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(logger, "propagate", False)
+    owner.forward_logging(logger.name)
     with job(address) as cluster:
-        cluster.map("deep", descend, [150])
-        assert "descend" in cluster.performance_report()
-    owner.run(lambda: logging.getLogger("distributed.sizeof").warning("last"))
+        cluster.map("deep", nest_calls, [150])
+        owner.run(lambda dask_worker: dask_worker.cycle_profile())
+        assert "nest_calls" in cluster.performance_report()
+    owner.run(lambda: logger.warning("last"))
     eventually(lambda: caplog.messages.count("last") == 2)
-    owner.unforward_logging("distributed.sizeof")
+    owner.unforward_logging(logger.name)
     assert "Sizeof" not in caplog.text
 
 

@@ -1,6 +1,8 @@
 """A cluster that these tests may harm, and the undisturbed run that they compare with."""
 
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import dask.config
 import pytest
@@ -34,6 +36,8 @@ def own_client() -> Iterator[Client]:
         Client(cluster, set_as_default=False) as client,
     ):
         patch.setenv("DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT", "5s")
+        # Dask would look for silent workers only once in as long as it allows them.
+        cluster.scheduler.periodic_callbacks["worker-ttl"].callback_time = 500
         yield client
 
 
@@ -66,6 +70,23 @@ def recipe_file(recipe, tmp_path_factory):
 def undisturbed(listings, recipe, client, tmp_path_factory):
     out = tmp_path_factory.mktemp("undisturbed") / "run"
     return shardfit.train(listings.train, recipe=recipe(), out=out, client=client)
+
+
+@pytest.fixture(scope="session")
+def fill_cache(undisturbed):
+    """Give a folder's runs the undisturbed run's stages."""
+    original = Path(undisturbed.place.url).parent / ".shardfit-cache"
+
+    def fill_cache(folder):
+        return shutil.copytree(original, folder / original.name)
+
+    return fill_cache
+
+
+@pytest.fixture
+def cache(fill_cache, tmp_path):
+    """This test's cache, holding every stage of the undisturbed run."""
+    return fill_cache(tmp_path)
 
 
 @pytest.fixture

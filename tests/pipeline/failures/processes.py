@@ -1,28 +1,17 @@
-"""Starting real processes, waiting on what they do, and comparing what they made."""
+"""Starting commands, acting at a chosen moment, and comparing what they made."""
 
 import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from shardfit_cluster import Progress
+from tests.cluster.processes import python
 
-PATIENCE_SECONDS = 180
 # Enough rounds for a test to act while XGBoost trains.
 LONG_TREES = {"trees": {"rounds": 120, "rate": 0.03}}
-
-
-def wait_until(condition: Callable[[], Any]) -> Any:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "What the test waits for never happened."
-        time.sleep(0.01)
-    return value
 
 
 def before_stage(monkeypatch: pytest.MonkeyPatch, stage: str, act: Callable[[], object]) -> None:
@@ -44,18 +33,9 @@ def has_checkpoint(folder: Path) -> bool:
         return False
 
 
-@contextmanager
-def running(*command: object, **options: Any) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen([str(word) for word in command], text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def shardfit_command(*arguments: object) -> Any:
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return running(sys.executable, "-m", "shardfit", *arguments, **pipes)
+    return python("-m", "shardfit", *arguments, **pipes)
 
 
 def scores(run: Any) -> dict[str, float | None]:

@@ -1,28 +1,16 @@
 import ipaddress
 import json
-from contextlib import suppress
 
 import psutil
 import pytest
 
 import shardfit
+from tests.cluster.processes import eventually, is_gone
 from tests.pipeline.failures.processes import (
     LONG_TREES,
     has_checkpoint,
     shardfit_command,
-    wait_until,
 )
-
-
-def family(pid):
-    process = psutil.Process(pid)
-    return [process, *process.children(recursive=True)]
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def test_a_local_command_stays_on_loopback_keeps_its_folder_and_resumes_once_killed(
@@ -31,13 +19,14 @@ def test_a_local_command_stays_on_loopback_keeps_its_folder_and_resumes_once_kil
     out = tmp_path / "run"
     arguments = "train", listings.train, "--out", out, "--workers", 2, "--json", "--recipe"
     with shardfit_command(*arguments, recipe_file(**LONG_TREES)) as command:
-        wait_until(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
-        processes = family(command.pid)
-        psutil.Process(command.pid).suspend()
+        eventually(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
+        processes = [command, *command.children(recursive=True)]
+        command.suspend()
         sockets = [each for process in processes for each in process.net_connections()]
         with pytest.raises(shardfit.InputError, match=f"Process {command.pid} on .* is writing"):
             train()
-    wait_until(lambda: all(map(is_gone, processes)))
+        command.kill()
+        eventually(lambda: all(map(is_gone, processes)))
 
     hosts = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
     assert len(hosts) > 5

@@ -7,11 +7,12 @@ import psutil
 import pytest
 from distributed import WorkerPlugin
 
+import shardfit
+from tests.cluster.processes import eventually
 from tests.pipeline.failures.processes import (
     LONG_TREES,
     assert_same_scores,
     has_checkpoint,
-    wait_until,
 )
 
 
@@ -44,15 +45,24 @@ def test_a_worker_killed_in_every_stage_costs_only_time(own_client, train, undis
     assert_same_scores(run, undisturbed)
 
 
-@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stalled"])
-def test_xgboost_goes_on_from_its_checkpoint(harm, own_client, train, tmp_path, capsys):
+@pytest.fixture(scope="module")
+def calm(own_client, listings, recipe, fill_cache, tmp_path_factory):
+    fill_cache(folder := tmp_path_factory.mktemp("calm"))
     own_client.wait_for_workers(3)
-    calm = train("calm", models=LONG_TREES, client=own_client, cache=tmp_path / "other")
+    long = recipe(**LONG_TREES)
+    return shardfit.train(listings.train, recipe=long, out=folder / "run", client=own_client)
+
+
+@pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stalled"])
+def test_xgboost_goes_on_from_its_checkpoint(
+    harm, own_client, calm, cache, train, tmp_path, capsys
+):
+    own_client.wait_for_workers(3)
     victim = psutil.Process(min(own_client.run(os.getpid).values()))
 
     with ThreadPoolExecutor() as threads:
         job = threads.submit(train, models=LONG_TREES, client=own_client)
-        wait_until(lambda: has_checkpoint(tmp_path) or job.done())
+        eventually(lambda: has_checkpoint(tmp_path) or job.done())
         victim.send_signal(harm)
         run = job.result()
 

@@ -8,13 +8,6 @@ import shardfit
 from tests.pipeline.failures.processes import assert_same_scores
 
 
-@pytest.fixture
-def cache(undisturbed, tmp_path):
-    """This test's cache, holding every stage of the undisturbed run."""
-    original = Path(undisturbed.place.url).parent / ".shardfit-cache"
-    return shutil.copytree(original, tmp_path / original.name)
-
-
 def built(run):
     return set(run.results.seconds) - {"save"}
 

@@ -12,7 +12,8 @@ from distributed import LocalCluster
 from moto.server import ThreadedMotoServer
 
 import shardfit
-from tests.pipeline.failures.processes import assert_same_scores, running
+from tests.cluster.processes import worker
+from tests.pipeline.failures.processes import assert_same_scores
 
 KEY, SECRET = "dummy-key-id", "dummy-secret-key"
 
@@ -51,12 +52,10 @@ def scheduler(s3, tmp_path_factory):
         apart = []
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **on_loopback) as cluster:
-        worker = *apart, sys.executable, "-m", "distributed.cli.dask_worker"
-        worker += cluster.scheduler_address, "--no-nanny", "--no-dashboard", "--nthreads=1"
-        worker += "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--memory-limit=2GB"
-        with running(*worker), running(*worker):
+        address = cluster.scheduler_address
+        with worker(address, under=apart), worker(address, under=apart):
             cluster.wait_for_workers(2, timeout=120)
-            yield cluster.scheduler_address
+            yield address
 
 
 @pytest.fixture

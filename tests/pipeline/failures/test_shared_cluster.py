@@ -1,4 +1,4 @@
-import json
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,13 +6,13 @@ import pytest
 from distributed import SchedulerPlugin
 
 import shardfit
+from tests.cluster.processes import eventually
 from tests.pipeline.failures.processes import (
     LONG_TREES,
     assert_same_scores,
     before_stage,
     has_checkpoint,
     shardfit_command,
-    wait_until,
 )
 
 
@@ -49,7 +49,7 @@ def cluster_is_left_clean(own_client):
 
     before = held()
     yield
-    wait_until(lambda: held() == before)
+    eventually(lambda: held() == before)
 
 
 def test_the_cap_on_workers_holds_in_xgboost_and_dask_ml(own_client, train, work, undisturbed):
@@ -61,19 +61,23 @@ def test_the_cap_on_workers_holds_in_xgboost_and_dask_ml(own_client, train, work
     assert_same_scores(run, undisturbed)
 
 
-def test_the_same_workers_grow_the_same_trees(own_client, listings, quick_recipe, tmp_path):
+def test_the_same_workers_grow_the_same_trees(
+    own_client, listings, quick_recipe, fill_cache, tmp_path
+):
     recipe = quick_recipe(presets={"balanced": ["trees"]})
     recipe["models"]["trees"] |= {"one_task_rows": 0, "bins": 16}
+    for name in "abc":
+        fill_cache(tmp_path / name)
     runs = [
         shardfit.train(listings.train, recipe=recipe, out=tmp_path / n / "run", client=own_client)
         for n in "abc"
     ]
 
+    assert all("fit trees" in run.results.seconds for run in runs)
     assert len({run.results.score for run in runs}) == 1
 
 
-def test_two_jobs_reach_xgboost_at_once(own_client, train):
-    train("inputs", client=own_client)
+def test_two_jobs_reach_xgboost_at_once(own_client, cache, train):
     with ThreadPoolExecutor() as threads:
         jobs = [threads.submit(train, name, models=LONG_TREES, client=own_client) for name in "ab"]
         first, second = (job.result() for job in jobs)
@@ -83,17 +87,18 @@ def test_two_jobs_reach_xgboost_at_once(own_client, train):
 
 
 def test_ctrl_c_in_xgboost_leaves_the_other_job_alone(
-    own_client, train, listings, recipe_file, undisturbed, tmp_path, capsys
+    own_client, cache, train, listings, recipe_file, undisturbed, tmp_path, capsys
 ):
+    shutil.rmtree(next(stage for stage in cache.glob("fit.*") if any(stage.rglob("*.ubj"))))
     endless = recipe_file(trees={"rounds": 100_000})
     where = "--out", tmp_path / "stopped", "--scheduler", own_client.scheduler.address
     with (
         ThreadPoolExecutor() as threads,
         shardfit_command("train", listings.train, "--recipe", endless, *where) as command,
     ):
-        wait_until(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
+        eventually(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
         other = threads.submit(train, client=own_client)
-        wait_until(lambda: "Waiting for another job" in capsys.readouterr().err or other.done())
+        eventually(lambda: "Waiting for another job" in capsys.readouterr().err or other.done())
         command.send_signal(signal.SIGINT)
         _, log = command.communicate()
 
@@ -107,17 +112,16 @@ def test_ctrl_c_in_xgboost_leaves_the_other_job_alone(
 
 
 def test_a_client_killed_in_xgboost_frees_the_cluster_and_resumes(
-    own_client, listings, recipe_file, tmp_path
+    own_client, train, listings, recipe_file, tmp_path
 ):
-    arguments = "train", listings.train, "--recipe", recipe_file(**LONG_TREES), "--json"
+    arguments = "train", listings.train, "--recipe", recipe_file(**LONG_TREES)
     where = "--out", tmp_path / "run", "--scheduler", own_client.scheduler.address
     with shardfit_command(*arguments, *where) as command:
-        wait_until(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
-    with shardfit_command(*arguments, *where) as command:
-        output, log = command.communicate()
+        eventually(lambda: has_checkpoint(tmp_path) or command.poll() is not None)
+    resumed = train(models=LONG_TREES, scheduler=own_client.scheduler.address)
 
-    assert command.returncode == 0, log
-    assert "fit ridge" in json.loads(output)["reused"]
+    assert "fit ridge" in resumed.results.reused
+    assert "fit trees" in resumed.results.seconds
 
 
 def test_workers_that_join_get_work_and_shards_give_the_same_nets_on_any_number(
