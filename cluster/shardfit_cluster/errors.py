@@ -2,8 +2,9 @@
 
 import re
 
-_URL_USER = re.compile(r"(?<=://)[^\s@]+@")
-_URL_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]+")
+# A password may hold slashes, as S3's keys do. A question mark alone may belong to a glob.
+_URL_USER = re.compile(r"(?<=://)([^/\s:]*:(?!\d+/)[^\s@]*)?[^/\s]*@")
+_URL_QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*=[^\s'\"]*")
 
 
 def without_credentials(text: str) -> str:

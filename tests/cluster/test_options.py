@@ -41,8 +41,9 @@ def test_bad_profiles_are_refused(tmp_path, text, message):
         ClusterOptions(profile=str(tmp_path / "profile.toml"))
 
 
-def test_messages_drop_credentials():
-    error = ClusterError("can't read s3://key:se/cret@bucket/run?token=abc today")
+@pytest.mark.parametrize("secret", ["se/cret", "se@cret"])
+def test_messages_drop_credentials(secret):
+    error = ClusterError(f"can't read s3://key:{secret}@bucket/run?token=abc today")
     assert str(error) == "can't read s3://bucket/run today"
 
 
