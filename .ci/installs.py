@@ -89,7 +89,9 @@ def use(clone: Path) -> str:
     if error > 3 or accuracy < 0.8:
         sys.exit(f"The models did not learn: {scores}")
     run(UV, "pip", "install", "pytest")
-    run(".venv/bin/pytest", clone / "tests" / "stored_runs")
+    # Tables this small never have XGBoost train across the workers, so a test does that.
+    tests = clone / "tests" / "stored_runs", clone / "tests" / "cluster" / "test_remote.py"
+    run(".venv/bin/pytest", *tests, "-k", "stored or xgboost")
     return scores
 
 
