@@ -69,12 +69,12 @@ def write_table(path: str, rows: int, seed: int) -> list[dict[str, object]]:
     return table
 
 
-def train_and_predict(target: str, ignored: str) -> list[str]:
+def train_and_predict(target: str, ignored: str) -> list[dict[str, str]]:
     shardfit, out = ".venv/bin/shardfit", f"runs/{target}"
     run(shardfit, "train", "train.csv", "--target", target, "--ignore", ignored, "--out", out)
     run(shardfit, "predict", out, "new.csv", "--out", f"{target}.csv")
     with open(f"{target}.csv", newline="") as file:
-        return [row[target] for row in csv.DictReader(file)]
+        return list(csv.DictReader(file))
 
 
 def use(clone: Path) -> str:
@@ -82,9 +82,9 @@ def use(clone: Path) -> str:
     write_table("train.csv", 500, seed=0)
     new = write_table("new.csv", 200, seed=1)
     prices = zip(train_and_predict("price", "grade"), new, strict=True)
-    error = statistics.mean(abs(float(price) - row["price"]) for price, row in prices)
+    error = statistics.mean(abs(float(ours["price"]) - row["price"]) for ours, row in prices)
     grades = zip(train_and_predict("grade", "price"), new, strict=True)
-    accuracy = statistics.mean(grade == row["grade"] for grade, row in grades)
+    accuracy = statistics.mean(float(ours[f"grade_{row['grade']}"]) > 0.5 for ours, row in grades)
     scores = f"prices off by {error:.1f}, {accuracy:.0%} of grades right"
     if error > 3 or accuracy < 0.8:
         sys.exit(f"The models did not learn: {scores}")
