@@ -64,7 +64,7 @@ def choose(
     aim = choose_target(target, table[target], metric)
     wanted = {names[header.position(name)] for name in use}
     columns = [
-        profile_column(n, table[n], may_be_id=n not in wanted)
+        profile_column(n, table[n], sample.share, may_be_id=n not in wanted)
         for n in names
         if n != target and n not in ignored
     ]
@@ -74,7 +74,7 @@ def choose(
     choices = Choices({"target": target, **aim.keys}, {"target": aim.reasons}, warnings)
 
     # What the user won't know when predicting may still say when a row arose, or whose it is.
-    unknown = [profile_column(name, table[name]) for name in names if name in ignored]
+    unknown = [profile_column(n, table[n], sample.share) for n in names if n in ignored]
     photos = {c.name: _photo_folder(c, folder) for c in columns if c.role == "photo"}
     columns = _without_leaks([_if_usable(c, photos) for c in columns], aim, wanted, choices)
     used = [column for column in columns if column.role not in ("id", "unusable")]
@@ -86,7 +86,9 @@ def choose(
     keys = find_keys([c for c in columns + unknown if c.name not in _RESERVED], aim)
     dates = [column for column in unknown if column.role == "date"]
     validation, reasons, warnings = choose_validation(used + dates, keys, may_use_time=not folds)
-    plan = FeaturePlan(used, names, {name: place for name, place in photos.items() if place})
+    plan = FeaturePlan(
+        used, names, {name: place for name, place in photos.items() if place}, aim.classes
+    )
     models, presets = choose_models(plan, aim.classes, sample.rows)
     choices.recipe |= {"validation": validation, "presets": presets, "clean": plan.clean}
     choices.recipe |= {"features": plan.features, "models": models}

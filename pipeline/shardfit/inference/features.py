@@ -10,6 +10,7 @@ from shardfit.inference.target import skewness
 from shardfit.prepare.photo_measures import Measures
 
 _FEW_VALUES = 16
+_MANY_VALUES = 5_000  # in the sample
 _MOST_LEVELS = 3
 _MOST_RELATIVE = 3
 # Over a shorter span, a trend or a cycle would be fitted to a few days' noise.
@@ -23,7 +24,11 @@ class FeaturePlan:
     """A recipe's `clean` and `features`. `taken` are the names that new columns must avoid."""
 
     def __init__(
-        self, columns: Sequence[ColumnProfile], taken: Collection[str], photos: dict[str, str]
+        self,
+        columns: Sequence[ColumnProfile],
+        taken: Collection[str],
+        photos: dict[str, str],
+        classes: int | None,
     ) -> None:
         self.clean: list[dict[str, Any]] = []
         self.features: dict[str, dict[str, Any]] = {}
@@ -48,7 +53,14 @@ class FeaturePlan:
             kinds = [c for c in self._with("path", "category") if 20 * c.distinct <= c.filled]
             if kinds:
                 self._add_relative(max(kinds, key=lambda column: column.distinct))
+        # A net, or a model of many classes, has too many weights for each column to read these.
+        keys = [
+            c.name
+            for c in self._with("category")
+            if c.distinct > _MANY_VALUES and (classes or 0) <= 2
+        ]
         self._add("labels", "categories", self._labels, max_columns=20_000)
+        self._add("keys", "categories", keys, max_columns=2_000_000, hash_bits=26)
         self._add("numbers", "numbers", self._numbers)
         self._add("amounts", "numbers", self._amounts + self._lengths, log=True)
         self._add("photos", "numbers", measures)

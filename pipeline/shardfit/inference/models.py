@@ -148,6 +148,7 @@ class _Plan:
             "title_by_kind": 0.5,
             "labels": 0.4,
             "crosses": 0.4,
+            "keys": 1.0,
         }
         scales |= {"numbers": 0.2, "amounts": 0.2, "photos": 0.05}
         self._add(self.linear, self.linear, self._known(scales), **settings)
@@ -156,7 +157,7 @@ class _Plan:
         """What trees read: narrow summaries of the wide views, and the numbers."""
         inputs = [self.linear]
         for name, kind, views in [
-            ("label_encodings", "category_encoding", ["labels", "crosses"]),
+            ("label_encodings", "category_encoding", ["labels", "crosses", "keys"]),
             ("term_encodings", "term_encoding", ["title", "text", "stems", "title_by_kind"]),
         ]:
             if self._can_encode and (known := [v for v in views if v in self._features]):

@@ -18,6 +18,8 @@ from shardfit.tables.spelling import DATES, MISSING, NUMBERS, Kind, read_sample
 ColumnRole = Literal["id", "text", "category", "path", "number", "date", "photo", "unusable"]
 
 _NEARLY_ALL = 0.9
+_KEY_REPEATS = 0.25  # for each row of the whole table
+_TELLING_REPEATS = 10
 _CELLS_TRIED = 300
 _CHARACTERS_TRIED = 1000
 _NOTHING = MISSING | {"-", "?"}
@@ -33,6 +35,7 @@ class ColumnProfile:
 
     `cells` are trimmed text. `values` are its numbers, or days since 1970, with NaN for the rest.
     `detail` is a path's separator, or why the column is unusable.
+    The sample is `share` of the rows that were read.
     """
 
     name: str
@@ -41,6 +44,7 @@ class ColumnProfile:
     counts: Counter[str] = field(repr=False)
     values: NDArray[np.float64] | None = field(default=None, repr=False)
     detail: str = ""
+    share: float = 1.0
 
     @cached_property
     def filled(self) -> int:
@@ -79,12 +83,12 @@ class ColumnProfile:
 
 
 def profile_column(
-    name: str, column: pa.Array | pa.ChunkedArray, may_be_id: bool = True
+    name: str, column: pa.Array | pa.ChunkedArray, share: float = 1.0, may_be_id: bool = True
 ) -> ColumnProfile:
     cells = [cell.strip() for cell in column.to_pylist()]
     counts = Counter(cells)
     counts.pop("", None)
-    profile = ColumnProfile(name, "category", cells, counts)
+    profile = ColumnProfile(name, "category", cells, counts, share=share)
     if not counts:
         return replace(profile, role="unusable", detail="it is empty")
     if len(counts) == 1 and profile.filled == len(cells):
@@ -174,8 +178,10 @@ def _separator(profile: ColumnProfile) -> str | None:
 
 
 def _is_unique(profile: ColumnProfile) -> bool:
-    """Nearly so: exports repeat a few rows."""
-    return profile.distinct >= _NEARLY_ALL * len(profile.cells)
+    """Nearly so: exports repeat a few rows. A thin sample shows few of a key's repeats."""
+    repeats = profile.filled - profile.distinct
+    is_key = repeats >= _TELLING_REPEATS and repeats > _KEY_REPEATS * profile.filled * profile.share
+    return profile.distinct >= _NEARLY_ALL * len(profile.cells) and not is_key
 
 
 def _read(cells: list[str], kind: Kind) -> NDArray[np.float64]:

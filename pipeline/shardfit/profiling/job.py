@@ -50,7 +50,8 @@ def write_profile(
     recipe = None if recipe_file is None else read_recipe(recipe_file)
     settings = recipe.read if recipe else ReadSettings()
     with progress.stage("judge the columns"):
-        sample = sample_files(listing.files, settings).table
+        drawn = sample_files(listing.files, settings)
+        sample = drawn.table
         # Rows are numbered in a column of that name.
         names = [name for name in sample.column_names if name != ROW]
         target = names[Header(names, listing.name).position(target)]
@@ -58,7 +59,10 @@ def write_profile(
             raise InputError(f"{listing.name} has no rows to profile.")
         focus = _focus(target, sample[target], recipe)
         aim = Column(target, "number" if focus is None else "category")
-        columns = [aim if n == target else _column(profile_column(n, sample[n])) for n in names]
+        columns = [
+            aim if n == target else _column(profile_column(n, sample[n], drawn.share))
+            for n in names
+        ]
     source = Source.of(listing, _to_read(columns), settings, Selection())
     shared = None if cache is None and options.is_local else cache_place(cache, page)
     sizes = recipe.sizes if recipe else Sizes()

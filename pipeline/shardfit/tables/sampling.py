@@ -28,10 +28,14 @@ _BYTES_PER_OBJECT = 200  # cells that arrive as Python objects are slow to read
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` estimates those of the whole table. It is exact if all of them were read."""
+    """`rows` estimates those of the whole table. It is exact if all of them were read.
+
+    `share` is the sample's share of the rows that were read.
+    """
 
     table: pa.Table
     rows: int
+    share: float = 1.0
 
 
 def sample_files(
@@ -44,18 +48,19 @@ def sample_files(
     selection = selection or Selection()
     chosen = spread([file for file in files if selection.may_be_in(file)], _MOST_FILES)
     spelling: dict[str, str] = {}
-    tables, rows = [], 0.0
+    tables, rows, read = [], 0.0, 0
     for file in for_each(SourceFile.fetched, chosen):
-        table, estimate = _sample_file(file, settings, Selection(selection.where), len(chosen))
+        table, seen, part = _sample_file(file, settings, Selection(selection.where), len(chosen))
         names = [spelling.setdefault(name_key(name), name) for name in table.column_names]
         tables.append(table.rename_columns(names))
-        rows += estimate
+        rows, read = rows + seen / part, read + seen
     if not tables:
         return Sample(pa.table({}), 0)
     joined = pa.concat_tables(tables, promote_options="default")
     rows *= sum(f.size for f in files if selection.may_be_in(f)) / sum(f.size for f in chosen)
     filled = {name: joined[name].fill_null(BLANK) for name in joined.column_names}
-    return Sample(pa.table(filled), round(rows * (selection.share or 1)))
+    share = len(joined) / read if read else 1.0
+    return Sample(pa.table(filled), round(rows * (selection.share or 1)), share)
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:
@@ -66,7 +71,8 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
 
 def _sample_file(
     file: SourceFile, settings: ReadSettings, selection: Selection, files: int
-) -> tuple[pa.Table, float]:
+) -> tuple[pa.Table, int, float]:
+    """The sample, the rows that it was drawn from, and their share of the file."""
     raw = open_raw(file, settings, most_bytes=_MOST_BYTES_READ / files)
     header = raw.header()
     named = {name_key(name): name.strip() for name in reversed(raw.names) if name.strip()}
@@ -93,8 +99,8 @@ def _sample_file(
             kept, lots, bar = kept.take(lowest), lots[lowest], lots[lowest].max()
         size += sum(map(_size, batch.cells.values()))
         if share_read is None and size > _MOST_BYTES_READ / files:
-            return kept, rows * max(1, file.size / size)
-    return kept, rows / (share_read or 1)
+            return kept, rows, min(1, size / file.size)
+    return kept, rows, share_read or 1
 
 
 def _take(cells: Cells, rows: pa.Array) -> Cells:

@@ -191,3 +191,17 @@ def test_the_command_writes_a_recipe_but_never_over_a_file(command, classifieds,
     assert command(*arguments, "--out", tmp_path / "r.toml").status == 0
     assert command(*arguments).out == (tmp_path / "r.toml").read_text()
     assert "exists already" in command(*arguments, "--out", tmp_path / "r.toml").message
+
+
+def test_a_key_that_hardly_repeats_in_a_thin_sample_is_no_id(init, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 6_000)
+    random, rows = np.random.default_rng(0), 200_000
+    seller = random.integers(rows // 3, size=rows)
+    frame = pd.DataFrame({"seller": seller, "ad": random.permutation(rows)}).map("u{}".format)
+    frame = frame.assign(amount=np.sin(seller) + random.normal(size=rows))
+    recipe, _ = init(pd.concat([frame, frame[: rows // 20]]))
+
+    assert recipe.id == ("ad",)
+    assert recipe.features["keys"].reads.keys() == {"seller"}
+    assert "keys" in recipe.models["ridge"].inputs
+    assert "keys" not in recipe.models["nets"].inputs
