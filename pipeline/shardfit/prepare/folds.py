@@ -17,7 +17,7 @@ from pydantic import Field
 
 from shardfit.errors import InputError
 from shardfit.settings import Role, Settings
-from shardfit.tables.hashing import combine, hash_categories
+from shardfit.tables.hashing import combine, hash_categories, number_bits
 from shardfit.tables.values import TEXT, as_category
 
 GAP = -1
@@ -30,6 +30,7 @@ _INNER_FOLDS = 5
 _HOLDOUT = 0.05
 _SMALL_HOLDOUT = 0.2
 _MOST_HELD_OUT = 100_000
+_MOST_SPELLED = 32
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,14 @@ class Validation(Settings):
         return folds
 
     def assign(self, keys: Iterable[pa.ChunkedArray], scheme: Scheme) -> NDArray[np.intp]:
-        hashes = combine(map(hash_categories, keys), self.seed)
+        keys = list(keys)
+        # Spelling numbers out lets a key read either way fold alike, but is slow on a wide row.
+        is_wide = len(keys) > _MOST_SPELLED
+        by_column = (
+            number_bits(key) if is_wide and key.type == pa.float64() else hash_categories(key)
+            for key in keys
+        )
+        hashes = combine(by_column, self.seed)
         return np.searchsorted(np.cumsum(scheme.shares[:-1]), hashes / 2.0**64, side="right")
 
     def _by_column(self, values: list[str]) -> Scheme:

@@ -8,7 +8,7 @@ from shardfit.jit import Packed
 from shardfit.run_folder import TRAINED_ROWS
 from shardfit.storage.place import Place
 from shardfit.tables.columns import ID, TARGET, TARGET_TEXT, Columns
-from shardfit.tables.hashing import hash_strings, scramble
+from shardfit.tables.hashing import hash_strings, number_bits, scramble
 
 _DISTINCT = 0.98
 _BYTES_HASHED = 48  # with its length and the other cells, the start of a text tells rows apart
@@ -17,10 +17,8 @@ _BYTES_HASHED = 48  # with its length and the other cells, the start of a text t
 def remember(table: pa.Table, columns: Columns, run: Place, partition: int) -> None:
     """Where many rows are alike by chance, a new row would be too, and only its id tells."""
     hashes = _row_hashes(table, columns)
-    is_distinctive = np.count_nonzero(np.diff(np.sort(hashes["content"]))) + 1 >= _DISTINCT * len(
-        table
-    )
-    kind = "content" if is_distinctive else "with_id"
+    distinct = np.count_nonzero(np.diff(np.sort(hashes["content"]))) + 1
+    kind = "content" if distinct >= _DISTINCT * len(table) else "with_id"
     stored = {kind: np.sort(hashes[kind])} if kind in hashes else {"content": np.zeros(1, "u8")}
     (run / TRAINED_ROWS / f"{partition}.arrow").write_arrays(stored)
 
@@ -41,7 +39,7 @@ def _row_hashes(table: pa.Table, columns: Columns) -> dict[str, Packed]:
     for name in (*columns.required, TARGET if TARGET in table.column_names else TARGET_TEXT):
         cells = table[name]
         if cells.type == pa.float64():
-            cell_hashes = np.nan_to_num(cells.to_numpy() + 0.0, nan=np.inf).view(np.uint64)
+            cell_hashes = number_bits(cells)
         else:
             starts = pc.binary_slice(cells.cast(pa.large_binary()), 0, _BYTES_HASHED)
             cell_hashes = hash_strings(starts) + np.asarray(pc.binary_length(cells), np.uint64)

@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from shardfit.jit import Bytes, Offsets, Packed, kernel
 from shardfit.tables.values import as_array, as_category, string_buffers
 
-__all__ = ["combine", "hash_categories", "hash_strings", "scramble", "string_buffers"]
-
 
 def scramble(numbers: NDArray[Any], seed: int = 0) -> Packed:
     """Spread 64-bit numbers evenly over their range (the SplitMix64 finaliser)."""
@@ -32,6 +30,12 @@ def hash_categories(cells: pa.Array | pa.ChunkedArray) -> Packed:
     """Equal for cells that are one category. Each distinct cell is spelled out only once."""
     encoded = as_array(cells).dictionary_encode()
     return hash_strings(as_category(encoded.dictionary)).take(np.asarray(encoded.indices))
+
+
+def number_bits(numbers: pa.Array | pa.ChunkedArray) -> Packed:
+    """Equal for equal numbers, and for all that are missing. They still need scrambling."""
+    bits: Packed = np.fmin(np.asarray(numbers) + 0.0, np.inf).view(np.uint64)
+    return bits
 
 
 def combine(columns: Iterable[Packed], seed: int = 0) -> Packed:
