@@ -20,7 +20,7 @@ class PhotoNet:
         except ImportError:
             raise InputError(
                 f"The net {name!r} needs timm here and on every worker: "
-                "pip install 'shardfit[photos]'."
+                "pip install '.[photos]' in a clone."
             ) from None
         try:
             self._net: Any = timm.create_model(name, pretrained=True).eval()

@@ -1,6 +1,5 @@
 """Reaching a local or remote file system, with failures that users can read."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -8,16 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from shardfit.errors import InputError
+from shardfit_cluster.errors import without_credentials
 
 _CHECKSUM_KEYS = ("ETag", "etag", "md5Hash", "crc32c", "Content-MD5", "Digest")
-# A password may hold slashes, as S3's keys do.
-_USER_AND_PASSWORD = re.compile(r"(?<=://)([^/\s:]*:(?!\d+/)[^\s@]*)?[^/\s]*@")
-_QUERY = re.compile(r"(://[^?\s]*)\?[^\s'\"]*=[^\s'\"]*")
-
-
-def public_name(text: str) -> str:
-    """A URL, or a message that holds one, without its password or signed query."""
-    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))
 
 
 @contextmanager
@@ -30,7 +22,9 @@ def store_errors(url: str, action: str) -> Iterator[None]:
     # Each store's client has exceptions of its own, with no common base.
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(f"Can't {action} {public_name(url)}: {public_name(reason)}") from None
+        raise InputError(
+            f"Can't {action} {without_credentials(url)}: {without_credentials(reason)}"
+        ) from None
 
 
 def open_store(url: str) -> tuple[Any, str]:
@@ -53,9 +47,9 @@ def is_local(store: Any) -> bool:
 
 
 def _check_public(address: str) -> str:
-    if public_name(address) != address:
+    if without_credentials(address) != address:
         raise ValueError(
-            f"{public_name(address)} has credentials, and a recipe is stored with its run. "
+            f"{without_credentials(address)} has credentials, and a recipe is stored with its run. "
             "Give them in the environment or in fsspec's configuration."
         )
     return address

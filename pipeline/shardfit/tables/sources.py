@@ -16,8 +16,9 @@ from urllib.parse import unquote
 import xxhash
 
 from shardfit.errors import InputError
-from shardfit.storage.stores import is_local, open_store, public_name, store_checksum, store_errors
+from shardfit.storage.stores import is_local, open_store, store_checksum, store_errors
 from shardfit.tables.limits import BATCH_BYTES, MEGABYTE
+from shardfit_cluster.errors import without_credentials
 
 Result = TypeVar("Result")
 
@@ -90,7 +91,7 @@ def find_files(data: str) -> list[SourceFile]:
     with store_errors(data, "read"):
         if store.isfile(path):
             url = path if is_local(store) else data
-            return [SourceFile(url, store.size(path) or 0, public_name(data))]
+            return [SourceFile(url, store.size(path) or 0, without_credentials(data))]
         if store.isdir(path):
             root, found = path, _tables_under(store, path)
         elif wildcard := re.search(r"[^/]*[*?\[]", path):
@@ -101,16 +102,16 @@ def find_files(data: str) -> list[SourceFile]:
         else:
             with suppress(FileNotFoundError):
                 store.info(path)  # Unlike the tests above, this tells of a refusal or an outage.
-            raise InputError(f"{public_name(data)} does not exist. Check the path.")
+            raise InputError(f"{without_credentials(data)} does not exist. Check the path.")
         files = []
         for match in sorted(match for match in found if not is_hidden(match.removeprefix(root))):
             url = match if is_local(store) else _sibling_url(store, data, path, match)
             size = store.size(match) if found[match].get("islink") else found[match]["size"]
             name = url if os.path.isabs(data) or not is_local(store) else os.path.relpath(match)
-            files.append(SourceFile(url, size or 0, public_name(name), _partitions(match)))
+            files.append(SourceFile(url, size or 0, without_credentials(name), _partitions(match)))
     if not files:
         raise InputError(
-            f"There is no table at {public_name(data)}. "
+            f"There is no table at {without_credentials(data)}. "
             "Point to CSV, TSV, Parquet, JSON Lines or xlsx files."
         )
     return files

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from shardfit.errors import InputError
 from shardfit.storage.place import Place
-from shardfit.storage.stores import is_local, open_store, public_name, store_errors
+from shardfit.storage.stores import is_local, open_store, store_errors
 from shardfit.tables.values import BLANK, TEXT, as_text, contains, text_bytes
+from shardfit_cluster.errors import without_credentials
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 _ROWS_AT_ONCE = 1 << 16
@@ -29,7 +30,7 @@ def check_writable(url: str) -> None:
     store, path = open_store(url)
     with store_errors(url, "write"):
         if store.isdir(path):
-            raise InputError(f"{public_name(url)} is a folder. Name a file to write.")
+            raise InputError(f"{without_credentials(url)} is a folder. Name a file to write.")
         if is_local(store):
             folder = next(parent for parent in Path(path).parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
@@ -72,10 +73,10 @@ def write_table(url: str, tables: Iterable[pa.Table], for_spreadsheet: bool = Fa
 
 
 def _delimiter(url: str) -> str | None:
-    suffix = posixpath.splitext(public_name(url))[1].lower()
+    suffix = posixpath.splitext(without_credentials(url))[1].lower()
     if suffix not in _DELIMITERS:
         raise InputError(
-            f"Can't tell which format to write {public_name(url)} in. "
+            f"Can't tell which format to write {without_credentials(url)} in. "
             "End its name with .csv, .tsv or .parquet."
         )
     return _DELIMITERS[suffix]

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 
 from shardfit.errors import InputError
 from shardfit.storage.place import Place
-from shardfit.storage.stores import public_name
 from shardfit.tables.ingest import Listing
 from shardfit.tables.sources import find_files
+from shardfit_cluster.errors import without_credentials
 
 # The run's folder takes a name like this for a trace of an unfinished run.
 _LIST = ".shardfit-unfinished-files.json"
@@ -19,7 +19,7 @@ def list_files(data: str, run: Place) -> tuple[Listing, int]:
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = (run / _LIST).read_json()
         names = set(stored["files"])
-        kept = [file for file in files if public_name(file.url) in names]
+        kept = [file for file in files if without_credentials(file.url) in names]
         if stored["data"] == _address(data) and len(kept) == len(names):
             return Listing.of(data, kept), len(files) - len(kept)
     return Listing.of(data, files), 0
@@ -29,7 +29,7 @@ def list_files(data: str, run: Place) -> tuple[Listing, int]:
 def remembering(data: str, listing: Listing, run: Place) -> Iterator[None]:
     """Keep the list in the run's folder until the block ends well, or the input is refused."""
     file = run / _LIST
-    names = [public_name(each.url) for each in listing.files]
+    names = [without_credentials(each.url) for each in listing.files]
     if names != [_address(data)]:
         file.write_json({"data": _address(data), "files": names})
     try:
@@ -41,4 +41,4 @@ def remembering(data: str, listing: Listing, run: Place) -> Iterator[None]:
 
 
 def _address(data: str) -> str:
-    return public_name(Place.at(data).url)
+    return without_credentials(Place.at(data).url)

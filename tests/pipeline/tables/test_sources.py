@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from shardfit.errors import InputError
-from shardfit.storage.stores import public_name
 from shardfit.tables.columns import Columns, ReadSettings
 from shardfit.tables.ingest import Source
 from shardfit.tables.sources import find_files, fingerprint
+from shardfit_cluster.errors import without_credentials
 
 
 def fill(folder, files):
@@ -97,10 +97,13 @@ def test_a_remote_file_that_has_grown_is_read_whole(tmp_path):
 
 
 def test_names_hold_no_credentials():
-    assert public_name("sftp://me:p@ss@host/a.csv") == "sftp://host/a.csv"
-    assert public_name("s3://key:se/cr/et@bucket/a.csv") == "s3://bucket/a.csv"
-    assert public_name("http://host:80/me@x.csv") == "http://host:80/me@x.csv"
-    assert public_name("403 for 'https://host/a.csv?Signature=s'") == "403 for 'https://host/a.csv'"
+    assert without_credentials("sftp://me:p@ss@host/a.csv") == "sftp://host/a.csv"
+    assert without_credentials("s3://key:se/cr/et@bucket/a.csv") == "s3://bucket/a.csv"
+    assert without_credentials("http://host:80/me@x.csv") == "http://host:80/me@x.csv"
+    assert (
+        without_credentials("403 for 'https://host/a.csv?Signature=s'")
+        == "403 for 'https://host/a.csv'"
+    )
 
 
 def test_a_fingerprint_follows_content_not_time(tmp_path):

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import IO, Any, Literal
 
 from shardfit.errors import InputError
-from shardfit.storage.stores import public_name
 from shardfit.tables.limits import BATCH_BYTES, FREE_EXPANSION_BYTES, MEGABYTE, check_expansion
 from shardfit.tables.sources import SourceFile, is_hidden
+from shardfit_cluster.errors import without_credentials
 
 # zipfile raises RuntimeError for a password and for a method that it lacks.
 UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -41,7 +41,7 @@ def damage_errors(name: str, errors: tuple[type[Exception], ...]) -> Iterator[No
         raise
     except errors as error:
         raise InputError(
-            f"{name} is damaged or cut short ({public_name(str(error))[:200]}). "
+            f"{name} is damaged or cut short ({without_credentials(str(error))[:200]}). "
             "Export or copy it again."
         ) from None
 
