@@ -23,7 +23,8 @@ def scikit_learns(settings, rows, target, unseen):
     model = TypeAdapter(AnyModel).validate_python({"inputs": "x"} | settings)
     classifies = target.dtype.kind == "i"
     estimator = estimator_of(model, classifies, model.tree_count, 0)
-    estimator.fit(rows, target if classifies else target.astype("f4"), np.ones(len(rows), "f4"))
+    weights = np.ones(len(rows), "f4")
+    estimator.fit(rows, target if classifies else target.astype("f4"), sample_weight=weights)
     return estimator.predict_proba(unseen) if classifies else estimator.predict(unseen)
 
 
