@@ -17,7 +17,7 @@ import shardfit
 from shardfit import cli
 from shardfit.api import demo
 from shardfit.synthetic import listings
-from shardfit_cluster import connection
+from shardfit_cluster import Cluster, connection
 from tests.docs.manual import PAGES
 
 # The architecture's examples change the package, so test_extending.py runs them on a copy.
@@ -99,6 +99,8 @@ def reader(inputs, client, cache, tmp_path, monkeypatch, capfd):
         (folder / ".shardfit-cache").symlink_to(cache)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(connection, "local_cluster", lambda arguments: nullcontext(client.cluster))
+    # These are slow, and other tests cover them.
+    monkeypatch.setattr(Cluster, "performance_report", lambda self: "")
     monkeypatch.setattr(connection, "add_dask_pages", lambda: None)
     monkeypatch.setattr(demo, "train", partial(shardfit.train, preset="fast"))
     return Reader(client, monkeypatch, capfd)
