@@ -28,7 +28,7 @@ def parse(command, words):
 def check_pip(words):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     *options, package = words
-    extras = re.fullmatch(r"(?:\.|shardfit)(?:\[(.+)\])?", package)[1]
+    extras = re.fullmatch(r"\.(?:\[(.+)\])?", package)[1]
     assert options in (["install"], ["install", "-c", "constraints.txt"])
     assert set(extras.split(",") if extras else ()) <= set(project["optional-dependencies"])
 
