@@ -24,10 +24,11 @@ class Sparse(NamedTuple):
         """NaN is left out: linear models and nets then read 0, and trees a missing value."""
         dense = np.ascontiguousarray(dense, np.float32)
         known = ~np.isnan(dense)
-        starts = np.zeros(len(dense) + 1, np.int64)
-        np.cumsum(known.sum(axis=1), out=starts[1:])
-        columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)
-        return cls(starts, columns[known], dense[known], dense.shape[1])
+        rows, width = dense.shape
+        columns = np.tile(np.arange(width, dtype=np.int32), (rows, 1))
+        if known.all():
+            return cls(width * np.arange(rows + 1), columns.ravel(), dense.ravel(), width)
+        return cls(np.append(0, known.sum(axis=1).cumsum()), columns[known], dense[known], width)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -182,8 +182,17 @@ class Place:
             return pa.ipc.open_file(file).read_all()
 
     def write_table(self, table: pa.Table) -> None:
-        with self.create() as file, pa.ipc.new_file(file, table.schema) as writer:
-            writer.write_table(table)
+        self.write_parts([table], table.schema)
+
+    def write_parts(self, parts: Iterable[pa.Table | pa.RecordBatch], schema: pa.Schema) -> None:
+        # Unbuffered, each column of each batch would be a call into Python.
+        with (
+            self.create() as file,
+            pa.output_stream(file, buffer_size=1 << 20) as stream,
+            pa.ipc.new_file(stream, schema) as writer,
+        ):
+            for part in parts:
+                writer.write(part)
 
     def read_arrays(self) -> Arrays:
         """Read-only arrays, as `write_arrays` stored them."""

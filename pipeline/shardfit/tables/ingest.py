@@ -4,7 +4,6 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -259,18 +258,13 @@ def _ingest_files(numbers: list[int], source: Source, place: Place, size: int) -
             malformed = [(number, bad.line, bad.text, bad.reason) for bad in reader.bad_rows]
             ingested.extend(Ingested({}, [rows], 0, reader.unreadable, malformed))
 
-    # One partition is written while the next is read.
-    with ThreadPoolExecutor(1) as writer:
-        written = writer.submit(lambda: None)
-        for index, table in enumerate(in_pieces(tables(), size)):
-            stop_if_cancelled()
-            name = f"{numbers[0]}-{index}.arrow"
-            if table.num_columns and table.column(0).num_chunks > _MOST_CHUNKS:
-                table = table.combine_chunks()
-            written.result()
-            written = writer.submit((place / name).write_table, table)
-            ingested.extend(Ingested({name: len(table)}, bytes=table.nbytes))
-        written.result()
+    for index, table in enumerate(in_pieces(tables(), size)):
+        stop_if_cancelled()
+        name = f"{numbers[0]}-{index}.arrow"
+        if table.num_columns and table.column(0).num_chunks > _MOST_CHUNKS:
+            table = table.combine_chunks()
+        (place / name).write_table(table)
+        ingested.extend(Ingested({name: len(table)}, bytes=table.nbytes))
     return ingested
 
 

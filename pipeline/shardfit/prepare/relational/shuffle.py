@@ -4,7 +4,7 @@ Each sender writes one file that has a record batch for each receiver, and a rec
 batch from every file. Rows keep their order.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, isqrt
@@ -33,7 +33,7 @@ def send(
     table: pa.Table, receivers: np.ndarray, count: int, place: Place, sender: int
 ) -> np.ndarray:
     """Store each row for its receiver, one of `count`, and return how many each gets."""
-    _write(_split(table, receivers, count), table.schema, _file(place, sender))
+    _file(place, sender).write_parts(_split(table, receivers, count), table.schema)
     return np.bincount(receivers, minlength=count)
 
 
@@ -45,12 +45,6 @@ def _split(table: pa.Table, receivers: np.ndarray, count: int) -> Iterator[pa.Re
     order, sizes = in_order_of(receivers, count)
     rows = pa.record_batch([as_array(column) for column in table.columns], table.schema).take(order)
     return map(rows.slice, np.cumsum(sizes) - sizes, sizes)
-
-
-def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, file: Place) -> None:
-    with file.create() as stream, pa.ipc.new_file(stream, schema) as out:
-        for batch in batches:
-            out.write_batch(batch)
 
 
 def _gather(receiver: int, place: Place, senders: range) -> pa.Table:
@@ -115,7 +109,7 @@ class Shuffle:
                 yield from _split(table.drop_columns(_RECEIVER), table[_RECEIVER].to_numpy(), size)
 
         schema = sent_schema(self.scratch)
-        _write(batches(), schema.remove(len(schema) - 1), _file(self.place, relay))
+        _file(self.place, relay).write_parts(batches(), schema.remove(len(schema) - 1))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from shardfit.errors import InputError
+from shardfit.tables.ahead import one_ahead
 from shardfit.tables.columns import ReadSettings
 from shardfit.tables.formats.layout import check_last_row, find_dialect, find_header, fit_dialect
 from shardfit.tables.formats.raw import BadRow, Batch, RawTable, Reject
@@ -32,7 +33,7 @@ class DelimitedTable(RawTable):
         self.names, self.origin, self.delimiter = header.cells, text.name, dialect.delimiter
 
     def batches(self, positions: Sequence[int], reject: Reject) -> Iterator[Batch]:
-        for _, _, batch in self._parse(positions, reject):
+        for _, _, batch in one_ahead(self._parse(positions, reject)):
             yield batch
 
     def line_of(self, row: int) -> int:
