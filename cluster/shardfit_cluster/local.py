@@ -60,7 +60,7 @@ def warm_up(modules: Sequence[str] = ()) -> None:
 @contextmanager
 def restoring_environment() -> Iterator[None]:
     """Put back the environment variables that starting workers sets, when the block ends."""
-    names = *WORKER_ENVIRONMENT, "DASK_PARENT", "__DASK_PARENT_PID"
+    names = *WORKER_ENVIRONMENT, "__DASK_PARENT_PID"
     before = {name: os.environ.get(name) for name in names}
     try:
         yield
